@@ -15,7 +15,7 @@ from sheetevolve.discovery.finder import drive
 from sheetevolve.discovery.gep import Gep, GepSettings, relative_shortfall
 from sheetevolve.discovery.gp import Diversity, GpSettings, TreeGp
 from sheetevolve.discovery.kernel import predict
-from sheetevolve.report.plot import plot_png
+from sheetevolve.output.plot import plot_png
 from sheetevolve.search.options import SearchOptions
 from workbooks.polynom import Floats
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Call, walk
-from sheetevolve.mirror.audit import audit
-from sheetevolve.mirror.registry import FUNCTIONS
+from sheetevolve.lowering.registry import FUNCTIONS
+from sheetevolve.solving.audit import audit
 from sheetevolve.workbook.reading import read_workbook
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import ironcalc
 import numpy as np
 
-from sheetevolve.model.references import References
+from sheetevolve.formula.references import References
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 from workbooks.polynom import Floats

@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 from sheetevolve.mirror import functions
-from sheetevolve.mirror.registry import FUNCTIONS
+
+from sheetevolve.lowering.registry import FUNCTIONS
 
 PAGE = Path(__file__).with_name("functions.md")
 _INTRODUCTION = """\

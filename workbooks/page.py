@@ -10,8 +10,8 @@ import xlsxwriter
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from sheetevolve.api.solve import Settings, build_model
+from sheetevolve.engines.calculator import Calculator
 from sheetevolve.model.storage import PREFIX, model_names
-from sheetevolve.workbook.calculator import Calculator
 from sheetevolve.workbook.patching import editing_sheets, replace_names, set_value
 from sheetevolve.workbook.reading import parse_workbook
 

@@ -1,5 +1,37 @@
-"""The one family of exceptions that stands for a mistake the user can mend."""
+"""The two kinds of error: a user's mistake is an exception, and a cell's error is a value."""
+
+from enum import Enum
 
 
 class UserError(Exception):
     """Bad input. The message names the cell or file, and the remedy."""
+
+
+class CellError(Enum):
+    """In the order of Excel's ERROR.TYPE."""
+
+    NULL = "#NULL!"
+    DIV0 = "#DIV/0!"
+    VALUE = "#VALUE!"
+    REF = "#REF!"
+    NAME = "#NAME?"
+    NUM = "#NUM!"
+    NA = "#N/A"
+    GETTING_DATA = "#GETTING_DATA"
+    SPILL = "#SPILL!"
+    CONNECT = "#CONNECT!"
+    BLOCKED = "#BLOCKED!"
+    UNKNOWN = "#UNKNOWN!"
+    FIELD = "#FIELD!"
+    CALC = "#CALC!"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "CellError":
+        return cls.UNKNOWN
+
+    @property
+    def code(self) -> int:
+        return ERRORS.index(self) + 1
+
+
+ERRORS = tuple(CellError)

@@ -10,8 +10,8 @@ from sheetevolve.discovery.algebra import simplify
 from sheetevolve.discovery.kernel import Symbol, ramped
 from sheetevolve.discovery.printing import readable, sympy_text
 from sheetevolve.discovery.tree import FUNCTIONS, tokens, unflatten
-from sheetevolve.workbook.values import CellError
-from tests.mirror.scratch import by_ironcalc
+from sheetevolve.errors import CellError
+from tests.lowering.scratch import by_ironcalc
 from workbooks.polynom import observations
 
 RNG = np.random.default_rng(0)

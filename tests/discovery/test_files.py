@@ -5,8 +5,8 @@ import pytest
 import sheetevolve
 from sheetevolve import UserError
 from sheetevolve.discovery.data import read_data
-from sheetevolve.model.table import Source
-from sheetevolve.workbook.calculator import Calculator
+from sheetevolve.engines.calculator import Calculator
+from sheetevolve.tables.finding import Source
 from sheetevolve.workbook.reading import read_workbook
 from tests.conftest import ROOT
 

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from sheetevolve import UserError
-from sheetevolve.api.live_session import WAITING, LiveSession
-from sheetevolve.api.self_test import self_test
 from sheetevolve.api.solve import build_model
+from sheetevolve.errors import CellError
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import AppleScript, Com
 from sheetevolve.model.storage import load_model
+from sheetevolve.session.live import WAITING, LiveSession
+from sheetevolve.session.self_test import self_test
 from sheetevolve.workbook.address import Area
-from sheetevolve.workbook.values import CellError
 
 POLYNOM = [3.2, 4, 5.5, -6.1, 3.3, 1, 1, 2, 3, 3]
 SMALL = {"A1": 1, "A2": 2, "C1": 3, "B1": "=(A1-C1)^2+(A2-5)^2+1"}

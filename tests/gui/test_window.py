@@ -2,12 +2,12 @@ import openpyxl
 import pytest
 
 import sheetevolve
-from sheetevolve.api.live_session import LiveSession
-from sheetevolve.api.session import FileSession
 from sheetevolve.excel.journal import Journal, write_journal
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import Com
 from sheetevolve.model.storage import load_model
+from sheetevolve.session.base import FileSession
+from sheetevolve.session.live import LiveSession
 from sheetevolve.workbook.reading import read_workbook
 from tests.conftest import saved_values
 from tests.excel.office import Range

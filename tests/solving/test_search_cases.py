@@ -118,7 +118,7 @@ def test_there_is_no_cap_on_size(make_book, method):
 
 
 def test_threads_do_not_change_a_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("sheetevolve.mirror.tape._WORTH_A_THREAD", 1)
+    monkeypatch.setattr("sheetevolve.tape.assembly._WORTH_A_THREAD", 1)
     book = landscape(tmp_path / "book.xlsx", "ackley", 6)
     one, two = (sheetevolve.solve(book, minimize="C1", real="A1:A6=-9..9", threads=n) for n in (1, 2))
     assert "time limit" not in one.stop_reason

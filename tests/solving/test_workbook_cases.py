@@ -123,7 +123,7 @@ def test_what_the_mirror_lacks_is_recalculated_even_beside_a_data_table(make_boo
 
 
 def test_a_wrong_mirror_is_caught_and_replaced(make_book, monkeypatch):
-    from sheetevolve.mirror.registry import FUNCTIONS
+    from sheetevolve.lowering.registry import FUNCTIONS
 
     monkeypatch.setitem(FUNCTIONS, "SIN", FUNCTIONS["TANH"])
     result = sheetevolve.solve(
@@ -134,7 +134,7 @@ def test_a_wrong_mirror_is_caught_and_replaced(make_book, monkeypatch):
 
 
 def test_so_is_one_that_is_wrong_only_at_the_winner(make_book, monkeypatch):
-    from sheetevolve.mirror.registry import FUNCTIONS
+    from sheetevolve.lowering.registry import FUNCTIONS
 
     monkeypatch.setitem(FUNCTIONS, "SIGN", FUNCTIONS["ABS"])
     book = make_book({"A1": 0, "B1": "=IF(A1=77,SIGN(A1-900),A1)"})

@@ -7,8 +7,8 @@ import numpy as np
 
 from sheetevolve.api.result import plain
 from sheetevolve.api.solve import Job
-from sheetevolve.mirror.audit import Audit, audit
 from sheetevolve.model.flags import describe
+from sheetevolve.solving.audit import Audit, audit
 from sheetevolve.solving.outcome import describe_answer
 from sheetevolve.solving.problem import trials_a_second
 from sheetevolve.workbook.reading import read_workbook

@@ -12,9 +12,9 @@ from sheetevolve.api.result import may_replace, output_path, plot_path
 from sheetevolve.discovery.data import Data
 from sheetevolve.discovery.finder import FEWEST_ROWS, Discovery, Request, find
 from sheetevolve.errors import UserError
-from sheetevolve.model.table import Source
-from sheetevolve.report.discovered import FormulaSheet, remarks
-from sheetevolve.report.sheet import NewSheet, add_sheet
+from sheetevolve.output.discovered import FormulaSheet, remarks
+from sheetevolve.output.sheet import NewSheet, add_sheet
+from sheetevolve.tables.finding import Source
 from sheetevolve.workbook.patching import editing_sheets, request_recalculation, set_value
 from sheetevolve.workbook.saving import write_file
 from sheetevolve.workbook.snapshot import Workbook
@@ -80,7 +80,7 @@ class Finding:
         return write_file(path, package.to_bytes(), may_replace(book, output)), written.formula
 
     def plot(self, path: str | PathLike[str]) -> Path:
-        from sheetevolve.report.plot import plot_png  # matplotlib takes half a second to import
+        from sheetevolve.output.plot import plot_png  # matplotlib takes half a second to import
 
         history, diversity = self.found.history, self.found.diversity
         panels: dict[str, dict[str, Sequence[float]]] = {"Error": {"Best": [x.best for x in history]}}

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sheetevolve.errors import UserError
-from sheetevolve.mirror.lowering import Input, Lowering
-from sheetevolve.mirror.program import without_collection
-from sheetevolve.model.references import References
+from sheetevolve.formula.references import References
+from sheetevolve.lowering.cells import Input, Lowering
 from sheetevolve.model.storage import choose_sheet
 from sheetevolve.model.validation import unadjustable
 from sheetevolve.search.space import Floats
 from sheetevolve.solving.baseline import Baseline
 from sheetevolve.solving.diagnosis import refuse_loops
 from sheetevolve.solving.evaluators import MirrorEvaluator, RecalculatingEvaluator
+from sheetevolve.solving.program import without_collection
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 

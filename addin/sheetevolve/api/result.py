@@ -9,24 +9,24 @@ from pathlib import Path
 
 import numpy as np
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.model.flags import describe
 from sheetevolve.model.storage import Stored, model_names
-from sheetevolve.report.results import results_sheet
-from sheetevolve.report.sheet import add_sheet
+from sheetevolve.output.record import record_text
+from sheetevolve.output.results import results_sheet
+from sheetevolve.output.sheet import add_sheet
+from sheetevolve.output.writing import refreshed_values, solved_package
 from sheetevolve.search.protocol import Memory
 from sheetevolve.search.stopping import INTERRUPTED
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.outcome import Alternative, Outcome, history_label
 from sheetevolve.solving.problem import Problem
-from sheetevolve.solving.record import record_text
 from sheetevolve.solving.run import answer_at
-from sheetevolve.solving.writing import refreshed_values, solved_package
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.package import read_file, unzip
 from sheetevolve.workbook.saving import check_writable, write_file
 from sheetevolve.workbook.snapshot import Workbook
-from sheetevolve.workbook.values import CellError, Value
+from sheetevolve.workbook.values import Value
 
 
 def output_path(book: Workbook, output: Path | None, tag: str = "solved") -> Path:
@@ -107,7 +107,7 @@ class Result(Outcome):
 
     def plot(self, path: str | PathLike[str]) -> Path:
         """Draw the best and mean fitness by generation, as a PNG file."""
-        from sheetevolve.report.plot import plot_png  # matplotlib takes half a second to import
+        from sheetevolve.output.plot import plot_png  # matplotlib takes half a second to import
 
         curves: dict[str, Sequence[float]] = {
             "Best": [x.best for x in self.history],

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from sheetevolve.api.result import Result
+from sheetevolve.formula.references import References
 from sheetevolve.model.definition import Model
 from sheetevolve.model.flags import Flags, apply_flags
-from sheetevolve.model.references import References
 from sheetevolve.model.storage import Stored, choose_sheet, load_model
+from sheetevolve.output.record import cannot_continue, read_record
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Memory
 from sheetevolve.solving.layout import Choices
 from sheetevolve.solving.problem import LiveSheet, Problem
-from sheetevolve.solving.record import cannot_continue, read_record
 from sheetevolve.solving.run import run
 from sheetevolve.solving.sweep import Sweep
 from sheetevolve.workbook.reading import read_workbook

@@ -37,7 +37,7 @@ def install() -> None:
     for path in installer.install(installer.Places.here(), Path(sys.executable)):
         out.print(f"Wrote {path}")
     announce_compiling()
-    import sheetevolve.api.session  # noqa: F401  (compiles now, so that the first click is quick)
+    import sheetevolve.session.base  # noqa: F401  (compiles now, so that the first click is quick)
 
     out.print("Restart Excel, and look for the SheetEvolve tab.", style="bold")
 
@@ -65,8 +65,8 @@ def doctor() -> None:
 
     sound = all([*map(report, examine(Places.here()))])
     announce_compiling()
-    from sheetevolve.api.self_test import self_test
     from sheetevolve.excel import connection, native
+    from sheetevolve.session.self_test import self_test
 
     if not connection.excel_is_installed():
         sound = report(

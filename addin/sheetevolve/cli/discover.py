@@ -50,7 +50,7 @@ def discover(
     from sheetevolve.api.result import output_path, plot_path
     from sheetevolve.discovery.data import read_data
     from sheetevolve.discovery.finder import Request, find
-    from sheetevolve.model.table import Source
+    from sheetevolve.tables.finding import Source
 
     source = Source.open(data, decimal)
     table = read_data(source, sheet, cells, target, inputs or (), exclude or ())

@@ -6,10 +6,10 @@ from sheetevolve.api.check import Checkup
 from sheetevolve.api.result import Result
 from sheetevolve.api.solve import Job
 from sheetevolve.cli.terminal import MOST_ROWS, out, print_table
-from sheetevolve.mirror.audit import Audit
 from sheetevolve.model.flags import describe
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.stopping import Moment
+from sheetevolve.solving.audit import Audit
 from sheetevolve.solving.outcome import in_sheet_terms
 from sheetevolve.workbook.values import display
 

@@ -10,11 +10,11 @@ from openpyxl.utils.cell import get_column_letter
 
 from sheetevolve.discovery.finder import FEWEST_ROWS
 from sheetevolve.errors import UserError
+from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
-from sheetevolve.mirror.dependencies import Dependencies
-from sheetevolve.model.table import DataTable, Source, find_table, loosely
 from sheetevolve.search.space import Floats
 from sheetevolve.solving.baseline import Baseline
+from sheetevolve.tables.finding import DataTable, Source, find_table, loosely
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value, display

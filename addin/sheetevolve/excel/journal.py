@@ -7,10 +7,10 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
+from sheetevolve.errors import CellError
 from sheetevolve.excel.adjustable import Values
 from sheetevolve.excel.live_book import Settings
 from sheetevolve.workbook.saving import write_file
-from sheetevolve.workbook.values import CellError
 
 VERSION = 1
 

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.excel.native import Com, as_grid, is_busy, is_from_excel, lacks_permission
 from sheetevolve.formula.parser import FormulaError, parse
 from sheetevolve.formula.syntax import Reference
 from sheetevolve.workbook.address import Area, Cell, quote_sheet
-from sheetevolve.workbook.values import CellError, Value
+from sheetevolve.workbook.values import Value
 
 T = TypeVar("T")
 Settings = dict[str, str | bool]

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sheetevolve.workbook.values import CellError, Value
+from sheetevolve.errors import CellError
+from sheetevolve.workbook.values import Value
 
 _COM_ERRORS = {-2146826288: CellError.NULL, -2146826281: CellError.DIV0, -2146826273: CellError.VALUE}
 _COM_ERRORS |= {

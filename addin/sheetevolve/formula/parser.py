@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from openpyxl.utils.cell import column_index_from_string
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.syntax import (
     PRECEDENCE,
     SIGN_PRECEDENCE,
@@ -29,7 +29,7 @@ from sheetevolve.formula.syntax import (
     Unary,
 )
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Cell
-from sheetevolve.workbook.values import CellError, Value
+from sheetevolve.workbook.values import Value
 
 DEEPEST_NESTING = 150
 

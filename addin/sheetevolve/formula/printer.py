@@ -2,6 +2,7 @@
 
 from openpyxl.utils.cell import get_column_letter
 
+from sheetevolve.errors import CellError
 from sheetevolve.formula.syntax import (
     PRECEDENCE,
     SIGN_PRECEDENCE,
@@ -16,7 +17,7 @@ from sheetevolve.formula.syntax import (
     Unary,
 )
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Cell, quote_sheet
-from sheetevolve.workbook.values import CellError, Value, number_text
+from sheetevolve.workbook.values import Value, number_text
 
 _ORIGIN = Cell("", 1, 1)
 

@@ -6,12 +6,12 @@ from copy import copy
 
 from openpyxl.utils.cell import column_index_from_string
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.parser import FormulaError, parse
 from sheetevolve.formula.syntax import Expression, Literal, Name, Reference, TableReference
 from sheetevolve.workbook.address import LAST_COLUMN, Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
-from sheetevolve.workbook.values import CellError, Value
+from sheetevolve.workbook.values import Value
 
 _CELL_ADDRESS = re.compile(
     r"""\"[^"]*"|'[^']*'|\[[^\]]*\]|(?<![\w.$\\?])(\$?)([A-Z]{1,3})(\$?)([1-9]\d{0,5})(?![\w.(\[!])"""

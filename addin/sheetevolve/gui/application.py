@@ -14,19 +14,19 @@ from sheetevolve.errors import UserError
 from sheetevolve.gui.worker import Worker
 
 if TYPE_CHECKING:
-    from sheetevolve.api.session import Session
+    from sheetevolve.session.base import Session
     from sheetevolve.workbook.snapshot import Workbook
 
 
 def _open_session(path: Path | None) -> "tuple[Session, Workbook, str]":
     """On the worker's thread, where the slow imports cannot freeze the splash."""
-    from sheetevolve.api.session import FileSession
+    from sheetevolve.session.base import FileSession
 
     session: Session
     if path:
         session = FileSession(path)
     else:
-        from sheetevolve.api.live_session import attach
+        from sheetevolve.session.live import attach
 
         session = attach()
     return session, session.snapshot(), session.active_sheet()

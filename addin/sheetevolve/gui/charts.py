@@ -9,7 +9,7 @@ from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from sheetevolve.gui.look import BLUE, ORANGE
-from sheetevolve.report.chart import wants_log_scale
+from sheetevolve.output.chart import wants_log_scale
 
 Curve = tuple[str, Sequence[float], Sequence[float]]
 

@@ -17,12 +17,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from sheetevolve.api.session import Session
 from sheetevolve.errors import UserError
 from sheetevolve.gui.charts import ChartView
 from sheetevolve.gui.look import Message, with_properties
 from sheetevolve.gui.rows import Pick, cells_field
 from sheetevolve.gui.worker import Worker
+from sheetevolve.session.base import Session
 
 if TYPE_CHECKING:
     from sheetevolve.api.discover import Finding

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from sheetevolve.errors import UserError
+from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Expression
 from sheetevolve.model.definition import Constraint, Genes, Goal, Model, Options, Priority, Sense
 from sheetevolve.model.flags import genes_between, read_constraint, read_number
-from sheetevolve.model.references import References
 from sheetevolve.model.validation import mistakes
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.values import number_text

@@ -18,11 +18,11 @@ from PySide6.QtWidgets import (
 )
 
 from sheetevolve.api.result import Result
-from sheetevolve.api.session import Update
+from sheetevolve.formula.references import References
 from sheetevolve.gui.charts import ChartView
 from sheetevolve.gui.look import Message, trouble_colour, with_properties
-from sheetevolve.model.references import References
 from sheetevolve.search.stopping import Moment
+from sheetevolve.session.base import Update
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.outcome import Answer, history_label
 from sheetevolve.workbook.values import display

@@ -20,8 +20,8 @@ from PySide6.QtWidgets import (
 )
 
 from sheetevolve.api.result import Result
-from sheetevolve.api.session import Session, Update, Watch
 from sheetevolve.errors import UserError
+from sheetevolve.formula.references import References
 from sheetevolve.gui.discover_tab import DiscoverTab
 from sheetevolve.gui.draft import to_draft, to_model
 from sheetevolve.gui.grid import Grid
@@ -31,9 +31,9 @@ from sheetevolve.gui.options_tab import OptionsTab
 from sheetevolve.gui.run_panel import RunPanel
 from sheetevolve.gui.worker import Worker
 from sheetevolve.model.definition import Model
-from sheetevolve.model.references import References
 from sheetevolve.model.storage import Stored, has_model, load_model
-from sheetevolve.solving.record import read_record
+from sheetevolve.output.record import read_record
+from sheetevolve.session.base import Session, Update, Watch
 from sheetevolve.workbook.address import Area
 from sheetevolve.workbook.snapshot import Workbook
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 from sheetevolve.errors import UserError
+from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Chain, Expression
 from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Options, Priority, Sense
-from sheetevolve.model.references import References
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.values import number_text
 

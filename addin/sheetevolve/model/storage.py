@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from sheetevolve.errors import UserError
 from sheetevolve.formula.printer import formula_text, literal_text
+from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Expression, Literal, Reference
 from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Options, Priority, Sense
 from sheetevolve.model.flags import changed_options
-from sheetevolve.model.references import References
 from sheetevolve.model.solver import has_solver_model, read_solver_model
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.snapshot import Workbook

@@ -5,9 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from sheetevolve.errors import UserError
+from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Literal
 from sheetevolve.model.definition import Constraint, Genes, Goal, Model
-from sheetevolve.model.references import References
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.snapshot import Workbook

@@ -8,18 +8,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from sheetevolve.engines.calculator import Calculator, knows_function
 from sheetevolve.errors import UserError
+from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.limits import check_limits
 from sheetevolve.formula.resolver import Resolver, is_linked
 from sheetevolve.formula.syntax import Call, Expression, Name, walk
-from sheetevolve.mirror.dependencies import Dependencies
-from sheetevolve.mirror.lowering import Lowering
-from sheetevolve.mirror.registry import FUNCTIONS
+from sheetevolve.lowering.cells import Lowering
+from sheetevolve.lowering.registry import FUNCTIONS
 from sheetevolve.solving.clipping import clipped_texts
 from sheetevolve.solving.misreadings import Misreadings
 from sheetevolve.solving.rewriting import Rewriting
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.calculator import Calculator, knows_function
 from sheetevolve.workbook.snapshot import DATA_TABLE, Formula, Workbook
 from sheetevolve.workbook.values import Value, agree
 

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.mirror.graph import post_order
-from sheetevolve.mirror.kernel import Op
-from sheetevolve.mirror.program import full_values, numeric
-from sheetevolve.mirror.tape import assemble
+from sheetevolve.errors import CellError
+from sheetevolve.graph.nodes import post_order
+from sheetevolve.graph.primitives import Op
 from sheetevolve.search.space import Floats
 from sheetevolve.solving.evaluators import MirrorEvaluator
 from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.program import full_values, numeric
+from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.values import AGREEMENT, CellError, Value, agree, display
+from sheetevolve.workbook.values import AGREEMENT, Value, agree, display
 
 _CAN_OVERFLOW = (Op.EXP, Op.POWER, Op.MULTIPLY)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
-from sheetevolve.errors import UserError
-from sheetevolve.mirror.lowering import CircularReference, Lowering, NotCompilable
+from sheetevolve.errors import CellError, UserError
+from sheetevolve.lowering.cells import CircularReference, Lowering, NotCompilable
 from sheetevolve.solving.baseline import Baseline
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.values import CellError, Value, display
+from sheetevolve.workbook.values import Value, display
 
 
 class NeedsExcel(UserError):

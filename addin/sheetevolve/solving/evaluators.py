@@ -7,15 +7,15 @@ from typing import Protocol
 
 import numpy as np
 
-from sheetevolve.mirror.doubts import doubts_about
-from sheetevolve.mirror.graph import ZERO, Node
-from sheetevolve.mirror.kernel import Op
-from sheetevolve.mirror.lowering import Lowering
-from sheetevolve.mirror.program import numeric
-from sheetevolve.mirror.specialising import Specialised
-from sheetevolve.mirror.tape import assemble
+from sheetevolve.graph.doubts import doubts_about
+from sheetevolve.graph.nodes import ZERO, Node
+from sheetevolve.graph.primitives import Op
+from sheetevolve.lowering.cells import Lowering
 from sheetevolve.search.space import Floats
 from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.program import numeric
+from sheetevolve.solving.specialising import Specialised
+from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value
 

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.printer import formula_text
+from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Expression, Literal, Reference
-from sheetevolve.mirror.lowering import Input
-from sheetevolve.mirror.scalar import plain_number
+from sheetevolve.lowering.cells import Input
+from sheetevolve.lowering.scalar import plain_number
 from sheetevolve.model.definition import Constraint, Genes, Model, Priority
-from sheetevolve.model.references import References
 from sheetevolve.model.validation import reversed_bounds
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.solving.baseline import Baseline
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.values import CellError, Value, display
+from sheetevolve.workbook.values import Value, display
 
 _MODEL_SHEET = "the model's own formulas"
 _MOST_GROUPS = 100_000

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from sheetevolve.engines.calculator import Calculator
 from sheetevolve.errors import UserError
 from sheetevolve.formula.inlining import named_formula
 from sheetevolve.formula.resolver import Resolver
@@ -19,11 +20,10 @@ from sheetevolve.formula.syntax import (
     children,
     walk,
 )
-from sheetevolve.mirror.lowering import Lowering
-from sheetevolve.mirror.registry import FUNCTIONS
-from sheetevolve.mirror.scalar import constant
+from sheetevolve.lowering.cells import Lowering
+from sheetevolve.lowering.registry import FUNCTIONS
+from sheetevolve.lowering.scalar import constant
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.calculator import Calculator
 from sheetevolve.workbook.values import Value, agree
 
 _MISREAD = re.compile(r"(?:COUNT|SUM|AVERAGE|MAX|MIN)IFS?|[VH]?LOOKUP|MATCH|SUMX\w+|COVAR[\w.]*|OFFSET|INT")

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sheetevolve.mirror.graph import Node, post_order
-from sheetevolve.mirror.kernel import Op
+from sheetevolve.graph.nodes import Node, post_order
+from sheetevolve.graph.primitives import Op
 from sheetevolve.search.protocol import Restatement, Row
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.solving.scoring import Scoring

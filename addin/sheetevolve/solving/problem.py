@@ -11,12 +11,11 @@ from typing import Protocol
 import numpy as np
 
 from sheetevolve.errors import UserError
-from sheetevolve.mirror.graph import Node, node, post_order
-from sheetevolve.mirror.kernel import Op
-from sheetevolve.mirror.lowering import CircularReference, Lowering, NotCompilable
-from sheetevolve.mirror.program import without_collection
+from sheetevolve.formula.references import References
+from sheetevolve.graph.nodes import Node, node, post_order
+from sheetevolve.graph.primitives import Op
+from sheetevolve.lowering.cells import CircularReference, Lowering, NotCompilable
 from sheetevolve.model.definition import Constraint, Model
-from sheetevolve.model.references import References
 from sheetevolve.model.validation import validate
 from sheetevolve.search.protocol import Structure
 from sheetevolve.search.repair import Repair
@@ -32,6 +31,7 @@ from sheetevolve.solving.evaluators import (
 )
 from sheetevolve.solving.layout import Choices, Layout, ModelCells, Rule, as_number
 from sheetevolve.solving.piecewise import restate
+from sheetevolve.solving.program import without_collection
 from sheetevolve.solving.scoring import Analysis, Scoring
 from sheetevolve.solving.sweep import Sweep
 from sheetevolve.workbook.address import Cell

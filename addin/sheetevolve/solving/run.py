@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.model.definition import Sense
 from sheetevolve.search.driver import Driver, Progress
 from sheetevolve.search.protocol import Memory, Point, Verdict
@@ -15,7 +15,7 @@ from sheetevolve.solving.layout import Rule, as_number
 from sheetevolve.solving.outcome import Alternative, Answer, Outcome, describe_answer, in_sheet_terms
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.tidying import tidy
-from sheetevolve.workbook.values import CellError, Value
+from sheetevolve.workbook.values import Value
 
 _FAR = 1e12
 

@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sheetevolve.mirror.graph import ZERO, Node, after, greatest, least, total, where
-from sheetevolve.mirror.intervals import interval
-from sheetevolve.mirror.structure import Affine, Shape
+from sheetevolve.graph.intervals import interval
+from sheetevolve.graph.nodes import ZERO, Node, after, greatest, least, total, where
+from sheetevolve.graph.structure import Affine, Shape
 from sheetevolve.model.definition import Goal, Model, Priority, Sense
 from sheetevolve.search.protocol import Row
 from sheetevolve.search.space import Floats

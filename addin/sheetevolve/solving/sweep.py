@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sheetevolve.mirror.lowering import Input, Lowering, NotCompilable
-from sheetevolve.mirror.specialising import Specialised
+from sheetevolve.lowering.cells import Input, Lowering, NotCompilable
 from sheetevolve.solving.baseline import Baseline
 from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.specialising import Specialised
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.patching import editing_sheets, set_value
 from sheetevolve.workbook.snapshot import Workbook

@@ -1,1 +1,1 @@
-"""Workbook files: addresses, values, the frozen snapshot, reading, patching and recalculation."""
+"""Workbook files: addresses, values, the frozen snapshot, reading and patching."""

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from lxml import etree
 
+from sheetevolve.errors import CellError
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.package import MAIN, Element, Package
 from sheetevolve.workbook.reading import numbered_cells
-from sheetevolve.workbook.values import CellError, Value, number_text
+from sheetevolve.workbook.values import Value, number_text
 
 # The schema fixes the order of a workbook's children, and Excel refuses any other.
 _WORKBOOK_ORDER = ("sheets", "functionGroups", "externalReferences", "definedNames", "calcPr")

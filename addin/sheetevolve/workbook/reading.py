@@ -14,7 +14,7 @@ from lxml import etree
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_ISO8601, to_excel
 from openpyxl.utils.escape import unescape
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell, position_of
 from sheetevolve.workbook.converting import as_xlsx
 from sheetevolve.workbook.package import (
@@ -28,7 +28,7 @@ from sheetevolve.workbook.package import (
     unzip,
 )
 from sheetevolve.workbook.snapshot import DATA_TABLE, Formula, Table, Workbook
-from sheetevolve.workbook.values import CellError, Value
+from sheetevolve.workbook.values import Value
 
 MOST_CELLS = 5_000_000
 

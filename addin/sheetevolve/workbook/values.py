@@ -1,37 +1,8 @@
 """What a cell can hold."""
 
-from enum import Enum
 from typing import TypeAlias
 
-
-class CellError(Enum):
-    """In the order of Excel's ERROR.TYPE."""
-
-    NULL = "#NULL!"
-    DIV0 = "#DIV/0!"
-    VALUE = "#VALUE!"
-    REF = "#REF!"
-    NAME = "#NAME?"
-    NUM = "#NUM!"
-    NA = "#N/A"
-    GETTING_DATA = "#GETTING_DATA"
-    SPILL = "#SPILL!"
-    CONNECT = "#CONNECT!"
-    BLOCKED = "#BLOCKED!"
-    UNKNOWN = "#UNKNOWN!"
-    FIELD = "#FIELD!"
-    CALC = "#CALC!"
-
-    @classmethod
-    def _missing_(cls, value: object) -> "CellError":
-        return cls.UNKNOWN
-
-    @property
-    def code(self) -> int:
-        return ERRORS.index(self) + 1
-
-
-ERRORS = tuple(CellError)
+from sheetevolve.errors import CellError
 
 Value: TypeAlias = float | bool | str | CellError | None
 """None is a blank cell. Numbers are always floats."""

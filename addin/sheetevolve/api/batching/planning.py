@@ -10,10 +10,10 @@ from sheetevolve.api.batching.task import Row, Task
 from sheetevolve.api.result import plain
 from sheetevolve.api.solve import Settings, build_model
 from sheetevolve.errors import UserError
-from sheetevolve.model.references import References
-from sheetevolve.model.scenarios import Scenario, read_scenarios
+from sheetevolve.formula.references import References
 from sheetevolve.model.storage import choose_sheet, has_model
 from sheetevolve.solving.sweep import Ranges
+from sheetevolve.tables.scenarios import Scenario, read_scenarios
 from sheetevolve.workbook.converting import as_xlsx
 from sheetevolve.workbook.package import read_file
 from sheetevolve.workbook.reading import parse_workbook

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from sheetevolve.api.batching.task import Row
-from sheetevolve.report.sheet import NewSheet, add_sheet
-from sheetevolve.report.styles import Style
+from sheetevolve.output.sheet import NewSheet, add_sheet
+from sheetevolve.output.styles import Style
 from sheetevolve.workbook.reading import blank_workbook
 
 SUFFIXES = (".xlsx", ".csv", ".json")

@@ -1,0 +1,1 @@
+"""Calculation that is not ours: IronCalc, and a workbook that is open in Excel."""

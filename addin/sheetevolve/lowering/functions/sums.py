@@ -1,0 +1,105 @@
+"""Sums and products."""
+
+from collections.abc import Callable
+from functools import reduce
+from itertools import chain
+from operator import mul, or_
+
+from sheetevolve.errors import CellError
+from sheetevolve.formula.dependencies import SHARED_ROWS
+from sheetevolve.graph.nodes import ONE, ZERO, Node, after, error, final_sum, require, total, where
+from sheetevolve.graph.primitives import Op
+from sheetevolve.lowering.context import Context
+from sheetevolve.lowering.operands import Array, Operand, aligned, same_size
+from sheetevolve.lowering.pieces import as_span, summaries
+from sheetevolve.lowering.registry import Numbers, as_item, function, numbers_in, numbers_with_rest, refuse
+from sheetevolve.lowering.scalar import NUMBER, Scalar, to_number
+from sheetevolve.workbook.address import Area
+
+
+@function("SUM")
+def sum_of(context: Context, *operands: Operand) -> Node:
+    terms = [term for operand in operands for term in addends(context, operand)]
+    return final_sum(Op.FINAL_ADD, total(terms[:-1]), terms[-1]) if terms else ZERO
+
+
+def addends(context: Context, operand: Operand) -> list[Node]:
+    if isinstance(operand, Scalar):
+        return [to_number(operand)]
+    if span := as_span(context, operand):
+        return [span.reduce(Op.SPAN_SUM, _addend)]
+    if isinstance(operand, Area) and context.cells.block(operand).height > SHARED_ROWS:
+        return summaries(context, [operand], _subtotal)
+    return [item.value for item in numbers_with_rest(context, operand, repeat=True)]
+
+
+def _addend(item: Scalar) -> Node:
+    return item.data if item.kinds == NUMBER else as_item(item).value
+
+
+def _subtotal(context: Context, operand: Operand) -> Node:
+    return total(item.value for item in numbers_in(context, operand))
+
+
+@function("SUMSQ")
+def sum_of_squares(*numbers: Numbers) -> Node:
+    return total(item.value * item.value for item in chain(*numbers))
+
+
+@function("PRODUCT")
+def product(*numbers: Numbers) -> Node:
+    items = [*chain(*numbers)]
+    result = reduce(mul, (after(value, where(counted, value, 1)) for value, counted in items), ONE)
+    return after(result, where(reduce(or_, (item.counted for item in items), ZERO), result, 0))
+
+
+@function("SUMPRODUCT", evolving_size=True)
+def sum_of_products(first: Array, *others: Array) -> Node:
+    if any(other is None for other in others):
+        return error(CellError.VALUE)
+    if not all(same_size(first.size, other.size) for other in others):
+        refuse("on ranges whose sizes evolve apart")
+    if not first.size and any(other.shape != first.shape for other in others):
+        failures = (x.items[0].data for x in (first, *others) if x.count == 1)
+        return reduce(lambda rest, data: after(data, rest), failures, error(CellError.VALUE))
+    return total(reduce(mul, map(_addend, items)) * places for items, places in aligned([first, *others]))
+
+
+def pairs(first: Array, second: Array) -> list[tuple[Node, Node, Node]]:
+    """x, y and whether the pair counts, which it does if both are numbers. Errors stay in x and y."""
+    if not same_size(first.size, second.size):
+        refuse("on ranges whose sizes evolve apart")
+    if not first.size and first.count != second.count:
+        return [(error(CellError.NA), error(CellError.NA), ONE)]
+    if not first.size and first.shape != second.shape:
+        first, second = (Array(array.every_item(), array.count, 1) for array in (first, second))
+    if first.rest.kinds & second.rest.kinds & NUMBER:
+        refuse("on whole columns of numbers")
+    found = []
+    for scalars, _ in aligned([first, second]):
+        x, y = map(as_item, scalars)
+        both = x.counted & y.counted
+        if both.number != 0 or not (x.value.safe and y.value.safe):
+            found.append((x.value * both, y.value * both, both))
+    return found
+
+
+def _over_pairs(first: Array, second: Array, term: Callable[[Node, Node], Node]) -> Node:
+    found = pairs(first, second)
+    result = total(term(x, y) for x, y, _ in found)
+    return after(result, require(reduce(or_, (both for _, _, both in found), ZERO), result, CellError.DIV0))
+
+
+@function("SUMXMY2", evolving_size=True)
+def sum_of_squared_differences(first: Array, second: Array) -> Node:
+    return _over_pairs(first, second, lambda x, y: (x - y) ** 2)
+
+
+@function("SUMX2MY2", evolving_size=True)
+def sum_of_differences_of_squares(first: Array, second: Array) -> Node:
+    return _over_pairs(first, second, lambda x, y: x * x - y * y)
+
+
+@function("SUMX2PY2", evolving_size=True)
+def sum_of_sums_of_squares(first: Array, second: Array) -> Node:
+    return _over_pairs(first, second, lambda x, y: x * x + y * y)

@@ -1,1 +1,0 @@
-"""Compiles formulas into a tape that scores a whole population at once."""

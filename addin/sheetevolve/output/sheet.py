@@ -1,0 +1,114 @@
+"""A sheet of our own, added to a package without touching the others."""
+
+import itertools
+import math
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lxml import etree
+
+from sheetevolve.formula.printer import literal_text
+from sheetevolve.output.chart import Chart, add_charts
+from sheetevolve.output.styles import Style, Styles
+from sheetevolve.workbook.address import LAST_COLUMN, Cell
+from sheetevolve.workbook.package import MAIN, OFFICE, RELATIONSHIP_ID, Element, Package
+from sheetevolve.workbook.patching import replace_names, set_value
+from sheetevolve.workbook.snapshot import Workbook
+from sheetevolve.workbook.values import Value
+
+_MARK = "sheetevolve_made"
+_SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
+_LONGEST_NAME, _LONGEST_TEXT = 31, 32_767
+
+
+class Entry(NamedTuple):
+    value: Value
+    style: Style = Style.PLAIN
+    formula: str = ""
+    """Only this makes a formula. A value that looks like one stays text."""
+
+
+@dataclass
+class NewSheet:
+    name: str
+    widths: list[float]
+    rows: list[list[Entry]] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+
+    def add(self, *entries: Entry | Value, style: Style = Style.PLAIN) -> int:
+        """Appends a row, and returns its number."""
+        self.rows.append([x if isinstance(x, Entry) else Entry(x, style) for x in entries[:LAST_COLUMN]])
+        return len(self.rows)
+
+    def skip_to(self, row: int) -> None:
+        self.rows += [[] for _ in range(row - 1 - len(self.rows))]
+
+
+def sheet_name(book: Workbook, subject: str, kind: str, replace: bool) -> str:
+    """A name such as `Polynom results` that is free or, with `replace`, on a sheet that is still ours.
+
+    A sheet stops being ours when it is renamed, copied, or given a formula.
+    """
+    taken = {tab.get("name", "").lower() for tab in book.package.xml(book.package.workbook_part).iter(MAIN + "sheet")}
+    stem = re.sub(r"[\[\]:*?/\\]", " ", subject).strip(" '")
+    for suffix in (f" {kind}" + (f" {n}" if n > 1 else "") for n in itertools.count(1)):
+        room = (_LONGEST_NAME - len(suffix)) * 2
+        name = (stem.encode("utf-16-le")[:room].decode("utf-16-le", "ignore").rstrip() + suffix).strip()
+        ours = book.names.get((name, _MARK)) == _mark(name, subject) and all(x.sheet != name for x in book.formulas)
+        if name.lower() not in taken or (replace and ours):
+            break
+    return name
+
+
+def _mark(name: str, subject: str) -> str:
+    return literal_text(f"{name}/{subject}"[:200])
+
+
+def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -> None:
+    root = _worksheet(sheet, Styles(package))
+    if part := book.sheets.get(sheet.name):
+        package.unlink_all(part)
+    else:
+        part, main = package.free_name("xl/worksheets/sheet{}.xml"), package.workbook_part
+        link = package.add(part, root, _SHEET_TYPE, main, "worksheet")
+        workbook = package.xml(main)
+        tabs = workbook.findall(MAIN + "sheets")[0]
+        number = 1 + max(int(tab.get("sheetId", 0)) for tab in tabs)
+        etree.SubElement(tabs, MAIN + "sheet", {"name": sheet.name, "sheetId": str(number), RELATIONSHIP_ID: link})
+        package.store(main, workbook)
+    if sheet.charts:
+        etree.SubElement(root, MAIN + "drawing", {RELATIONSHIP_ID: add_charts(package, part, sheet.charts)})
+    package.store(part, root)
+    replace_names(package, sheet.name, _MARK, {_MARK: _mark(sheet.name, subject), **sheet.names})
+
+
+def _worksheet(sheet: NewSheet, styles: Styles) -> Element:
+    root = etree.Element(MAIN + "worksheet", nsmap={None: MAIN[1:-1], "r": OFFICE})
+    etree.SubElement(etree.SubElement(root, MAIN + "sheetPr"), MAIN + "pageSetUpPr", fitToPage="1")
+    views = etree.SubElement(root, MAIN + "sheetViews")
+    etree.SubElement(views, MAIN + "sheetView", showGridLines="0", workbookViewId="0")
+    columns = etree.SubElement(root, MAIN + "cols")
+    for i, width in enumerate(sheet.widths, 1):
+        etree.SubElement(columns, MAIN + "col", min=str(i), max=str(i), width=str(width), customWidth="1")
+    data = etree.SubElement(root, MAIN + "sheetData")
+    for number, entries in enumerate(sheet.rows, 1):
+        row = etree.SubElement(data, MAIN + "row", r=str(number))
+        for column, (value, style, formula) in enumerate(entries, 1):
+            if (value is not None and value != "") or style is not Style.PLAIN:
+                typed = isinstance(value, str) and value.startswith(tuple("=+-@"))
+                address = Cell(sheet.name, number, column).address
+                cell = etree.SubElement(row, MAIN + "c", r=address, s=str(styles.index(style, quoted=typed)))
+                if formula:
+                    etree.SubElement(cell, MAIN + "f").text = formula
+                set_value(cell, _storable(value), computed=bool(formula))
+    etree.SubElement(root, MAIN + "pageSetup", orientation="landscape", fitToHeight="0")
+    styles.store()
+    return root
+
+
+def _storable(value: Value) -> Value:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value[:_LONGEST_TEXT] or None if isinstance(value, str) else value

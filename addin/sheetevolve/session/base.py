@@ -1,0 +1,192 @@
+"""What the window works on: a file, or (see `live_session`) a workbook that is open in Excel."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sheetevolve.api.result import Result
+from sheetevolve.api.solve import Job
+from sheetevolve.errors import UserError
+from sheetevolve.model.storage import Stored
+from sheetevolve.output.record import cannot_continue
+from sheetevolve.output.sheet import NewSheet, add_sheet
+from sheetevolve.search.driver import Progress
+from sheetevolve.search.protocol import Memory
+from sheetevolve.search.stopping import Moment
+from sheetevolve.solving.outcome import Alternative, Answer, describe_answer, in_sheet_terms
+from sheetevolve.solving.problem import LiveSheet
+from sheetevolve.solving.run import as_values
+from sheetevolve.tables.finding import Source
+from sheetevolve.workbook.address import Area
+from sheetevolve.workbook.reading import read_workbook
+from sheetevolve.workbook.saving import write_file
+from sheetevolve.workbook.snapshot import Workbook
+
+if TYPE_CHECKING:
+    from sheetevolve.api.discover import Finding
+
+
+@dataclass(frozen=True)
+class Update:
+    trials: int
+    seconds: float
+    history: tuple[Moment, ...]
+    answer: Answer | None
+
+
+@dataclass
+class Watch:
+    """How another thread follows and steers the work."""
+
+    stop: threading.Event = field(default_factory=threading.Event)
+    quit: threading.Event = field(default_factory=threading.Event)
+    """Set when the window closes: do not wait for a busy Excel any longer."""
+    show_in_sheet: bool = True
+    on_update: Callable[[Update], None] = lambda update: None
+    on_status: Callable[[str], None] = lambda text: None
+
+
+class Session(ABC):
+    """Methods that change the workbook return a sentence for the user."""
+
+    in_excel: bool
+    identity: str
+    """Equal for two sessions on one workbook."""
+
+    def __init__(self) -> None:
+        self.watch = Watch()
+        self.result: Result | None = None
+
+    @abstractmethod
+    def snapshot(self) -> Workbook: ...
+
+    @abstractmethod
+    def solve(self, book: Workbook, stored: Stored, resume: bool) -> Result:
+        """`book` is a fresh snapshot. With `resume`, go on from the last result's population."""
+
+    @abstractmethod
+    def keep(self, result: Result, with_sheet: bool) -> str: ...
+
+    @abstractmethod
+    def add_sheet(self, make: Callable[[Workbook], NewSheet], subject: str) -> str: ...
+
+    def discover(
+        self, sheet: str, cells: str | None, target: str, inputs: list[str], method: str, functions: list[str]
+    ) -> "Finding":
+        # These kernels take a while to load, and most sessions never need them.
+        from sheetevolve.api.discover import Finding
+        from sheetevolve.discovery.data import read_data
+        from sheetevolve.discovery.finder import Request, find
+
+        source = Source(self.snapshot())
+        data = read_data(source, sheet, cells, target, inputs, ())
+        request = Request(method, functions, cancelled=self.watch.stop.is_set)
+        return Finding(source, data, find(data.inputs, data.target, data.names, request))
+
+    def restore(self) -> str:
+        return "The file was never changed."
+
+    def choose(self, result: Result, alternative: Alternative) -> Result:
+        """Try another of the best answers, without keeping it yet."""
+        return result.choose(alternative)
+
+    def reset(self) -> str:
+        self.result = None
+        return self.restore()
+
+    def snapshot_if_free(self) -> Workbook | None:
+        """For looking only: it neither waits nor takes long."""
+        return None
+
+    def has_leftovers(self) -> bool:
+        """Whether a run that was killed left its trials in the cells."""
+        return False
+
+    def recover(self, originals: bool) -> str:
+        return self.restore()
+
+    def is_open(self) -> bool:
+        return True
+
+    def close(self, stored: Stored | None) -> None:
+        """`stored` is the model in the window, if it is sound."""
+        self.result = None
+
+    def active_sheet(self) -> str:
+        return ""
+
+    def selection(self) -> list[Area]:
+        return []
+
+    def _job(self, book: Workbook, stored: Stored, live: LiveSheet | None = None) -> Job:
+        last = self.result
+        same_genes = last is not None and last.problem.model.genes == stored.model.active().genes
+        as_left = last and same_genes and all(book.values.get(x.cell) in (x.before, x.after) for x in last.answer.genes)
+        return Job(book, stored, live=live, choices=last.problem.layout.choices if last and as_left else None)
+
+    def _memory(self, job: Job, resume: bool) -> Memory | None:
+        if not resume:
+            return None
+        if self.result is None or self.result.problem.model.sheet != job.problem.model.sheet:
+            return job.saved_memory()
+        now, then = job.problem, self.result.problem
+        alike = now.layout.choices == then.layout.choices and np.array_equal(now.layout.declared, then.layout.declared)
+        if now.model.genes != then.model.genes or now.space.chromosomes != then.space.chromosomes or not alike:
+            raise cannot_continue("the adjustable cells have changed")
+        return self.result.memory._replace(population=np.clip(self.result.memory.population, *now.space.box))
+
+    def _run(
+        self, job: Job, memory: Memory | None, on_better: Callable[[Answer], None] = lambda answer: None
+    ) -> Result:
+        problem = job.problem
+        latest: list[object] = [None]
+        answer: Answer | None = None
+
+        def report(progress: Progress) -> None:
+            nonlocal answer
+            if progress.best is not latest[0] and np.isfinite(progress.best.cost):
+                latest[0], genes = progress.best, progress.best.genes
+                outputs = as_values(problem.outputs(genes[None].copy())[0])
+                answer = describe_answer(problem, problem.layout.values(genes), outputs)
+            if answer:
+                on_better(answer)
+            history = in_sheet_terms(progress.history, problem.model.goals)
+            self.watch.on_update(Update(progress.evaluations, progress.seconds, history, answer))
+
+        return job.run(memory, self.watch.stop.is_set, report)
+
+
+class FileSession(Session):
+    """The file itself is never changed: answers go to a copy beside it."""
+
+    in_excel = False
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.identity, self._path = str(path.resolve()), path
+
+    def snapshot(self) -> Workbook:
+        return read_workbook(self._path)
+
+    def solve(self, book: Workbook, stored: Stored, resume: bool) -> Result:
+        job = self._job(book, stored)
+        self.result = self._run(job, self._memory(job, resume))
+        return self.result
+
+    def keep(self, result: Result, with_sheet: bool) -> str:
+        model = result.stored.model
+        options = replace(model.options, results_sheet=with_sheet or model.options.results_sheet)
+        if result.status == "unbounded":
+            raise UserError("There is no answer to save. Add the missing bound or constraint.")
+        return f"Saved {replace(result, stored=result.stored._replace(model=replace(model, options=options))).save()}"
+
+    def add_sheet(self, make: Callable[[Workbook], NewSheet], subject: str) -> str:
+        book = self.snapshot()
+        add_sheet(package := book.package.copy(), book, make(book), subject)
+        target = self._path.with_name(f"{self._path.stem}.discovered{book.suffix}")
+        return f"Saved {write_file(target, package.to_bytes(), replace=False)}"

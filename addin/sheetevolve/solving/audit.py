@@ -1,0 +1,72 @@
+"""Compiles every formula of a workbook with nothing folded away, and compares with the saved values."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sheetevolve.errors import UserError
+from sheetevolve.formula.limits import check_limits
+from sheetevolve.formula.resolver import Resolver
+from sheetevolve.graph.doubts import doubts_about
+from sheetevolve.graph.nodes import input_node
+from sheetevolve.lowering.cells import Input, Lowering, NotCompilable
+from sheetevolve.lowering.scalar import constant, number
+from sheetevolve.solving.program import full_values, without_collection
+from sheetevolve.tape.assembly import assemble
+from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.snapshot import Workbook
+from sheetevolve.workbook.values import Value, agree
+
+_LEEWAY = 1.0  # how far each input may move: OFFSET must know how much of the sheet it can reach
+
+
+@dataclass(frozen=True)
+class Audit:
+    matched: tuple[Cell, ...]
+    unsupported: dict[Cell, str]
+    """Each with the reason."""
+    wrong: dict[Cell, tuple[Value, Value]]
+    """Each with our value and the saved one."""
+
+
+class _Everything(Lowering):
+    """A formula that cannot be compiled becomes an input at its saved value, so that its readers still are."""
+
+    borrows_functions = False
+
+    def __init__(self, book: Workbook) -> None:
+        numbers = {cell: x for cell, x in book.values.items() if type(x) is float and cell not in book.formulas}
+        super().__init__(Resolver(book), (Input(cell, x - _LEEWAY, x + _LEEWAY) for cell, x in numbers.items()))
+        self.dependencies.treat_all_as_evolving()
+        self.point = list(numbers.values())
+        self.unsupported: dict[Cell, str] = {}
+
+    def fail(self, area: Area, failure: UserError) -> None:
+        for cell in area.cells():
+            self.unsupported[cell] = failure.reason if isinstance(failure, NotCompilable) else "is circular"
+            saved = self.book.values.get(cell)
+            self.scalars[cell] = number(input_node(len(self.point))) if type(saved) is float else constant(saved)
+            self.point += [saved] if type(saved) is float else []
+
+
+def _compute(book: Workbook, cells: list[Cell]) -> tuple[list[Value], list[float], dict[Cell, str]]:
+    """Each cell's value and doubt, and the refusals. The graph dies here, before the collector would walk it."""
+    lowering = _Everything(book)
+    scalars = lowering.lower(cells)
+    point = np.array([lowering.point])
+    doubts = assemble(doubts_about([scalar.data for scalar in scalars]))(point)[0]
+    return full_values(scalars, point)[0], doubts.tolist(), lowering.unsupported
+
+
+def audit(book: Workbook, sheets: Iterable[str]) -> Audit:
+    check_limits(book)
+    cells = [cell for sheet in sheets for cell in book.formulas if cell.sheet == sheet]
+    with without_collection():
+        ours, doubts, refused = _compute(book, cells)
+    unsupported = {cell: "has no saved value to compare with" for cell in cells if cell not in book.values}
+    unsupported |= {cell: "has arguments that are left to recalculation" for cell, x in zip(cells, doubts) if x}
+    unsupported |= {cell: refused[cell] for cell in cells if cell in refused}
+    compared = {cell: (x, book.values[cell]) for cell, x in zip(cells, ours) if cell not in unsupported}
+    wrong = {cell: pair for cell, pair in compared.items() if not agree(*pair)}
+    return Audit(tuple(cell for cell in compared if cell not in wrong), unsupported, wrong)

@@ -1,0 +1,1 @@
+"""Finds tables of data in a sheet or a CSV file."""
