@@ -20,12 +20,12 @@ import numpy as np
 from scipy.optimize import differential_evolution
 
 from benchmarks.mirror_speed import SAMPLE
-from benchmarks.peer import recalculator
 from benchmarks.sheets import landscape
 from sheetevolve.api.solve import Job, Settings
 from sheetevolve.search.driver import Driver
 from sheetevolve.search.space import Kind
-from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.compiled import Compiled
+from sheetevolve.solving.evaluators import by_ironcalc
 from sheetevolve.workbook.reading import read_workbook
 from workbooks.polynom import Floats
 
@@ -44,32 +44,35 @@ def problems(folder: Path) -> Iterator[tuple[str, Path, str, Settings]]:
             yield f"{name.title()} {size}", path, "Sheet", {"minimize": "C1", "real": f"A1:A{size}=-{bound}..{bound}"}
 
 
-def ours(problem: Problem, seed: int, seconds: float) -> Trace:
+def cost_offset(compiled: Compiled) -> float:
+    """The search leaves out the constant part of a fitness, which may differ between evaluators."""
+    return compiled.scoring.offsets[0] * (-1 if compiled.problem.model.goals[0].sense == "maximize" else 1)
+
+
+def ours(compiled: Compiled, seed: int, seconds: float) -> Trace:
+    problem = compiled.problem
     trace: Trace = []
+    offset = cost_offset(compiled)
     options = replace(problem.model.options, seed=seed, time_limit=seconds)
-    started, driver = time.perf_counter(), Driver(problem.space, options, structure=problem.structure)
+    started, driver = time.perf_counter(), Driver(problem.space, options, structure=compiled.structure)
     while (candidates := driver.ask()) is not None:
-        driver.tell(problem.score(candidates))
-        if not driver.best.violation and (not trace or driver.best.cost < trace[-1][1]):
-            trace.append((time.perf_counter() - started, driver.best.cost))
+        driver.tell(compiled.score(candidates))
+        if not driver.best.violation and (not trace or driver.best.cost + offset < trace[-1][1]):
+            trace.append((time.perf_counter() - started, driver.best.cost + offset))
     return trace
 
 
-def scipy(problem: Problem, path: Path, seed: int, seconds: float) -> Trace:
+def scipy(compiled: Compiled, seed: int, seconds: float) -> Trace:
     """SciPy's defaults, but for a tolerance tight enough to reach the answer. Orders are sorted random keys."""
-    space, layout, trace = problem.space, problem.layout, []
-    outputs = [cell for cell in problem.cells.outputs if cell not in problem.cells.extra]
-    recalculate = recalculator(path, layout.cells, outputs)
-    score = problem.recalculating.of_values(lambda nodes: problem.scoring(nodes).score_nodes())
-    plain, ordered = not problem.cells.rules, space.of_kind(Kind.ORDER).all()
-    sign = -1 if problem.model.goals[0].sense == "maximize" else 1
+    problem, trace = compiled.problem, []
+    space, peer = problem.space, Compiled(problem, by_ironcalc(problem.slice, problem.layout.values))
+    score, offset, ordered = peer.score, cost_offset(peer), space.of_kind(Kind.ORDER).all()
     started = time.perf_counter()
 
     def cost(x: Floats) -> float:
         if time.perf_counter() - started > seconds:
             raise TimeoutError
-        values = recalculate(np.array([layout.values(x.argsort() if ordered else x)]))
-        value, violation = (sign * values[0, 0], 0) if plain else score(values.tolist())[0]
+        value, violation = score(np.array([x.argsort() if ordered else x], float))[0] + (offset, 0)
         if not violation and value < (trace[-1][1] if trace else np.inf):
             trace.append((time.perf_counter() - started, value))
         return np.nan_to_num(value + 1e6 * violation, nan=1e30)
@@ -98,11 +101,11 @@ def main(folder: Path, seconds: float = 10, seeds: float = 3) -> bool:
     print("| Problem | sheetevolve | Time | SciPy over IronCalc | Time |\n|---|---|---|---|---|")
     ahead = True
     for name, path, sheet, settings in problems(folder):
-        problem = Job.open(path, sheet, settings, threads=1).problem
-        sides = [[ours(problem, seed, seconds) for seed in range(int(seeds))]]
-        sides += [[scipy(problem, path, seed, seconds) for seed in range(int(seeds))]]
+        compiled = Job.open(path, sheet, settings, threads=1).compiled
+        sides = [[ours(compiled, seed, seconds) for seed in range(int(seeds))]]
+        sides += [[scipy(compiled, seed, seconds) for seed in range(int(seeds))]]
         best = min(trace[-1][1] for side in sides for trace in side if trace)
-        start = problem.score(problem.space.start[None].copy())[0, 0]
+        start = compiled.score(compiled.problem.space.start[None].copy())[0, 0] + cost_offset(compiled)
         answer = 1e-6 if settings or name == "Polynom" else best + (start - best) * (0.01 if name in ROUGH else 1e-4)
         (wins, took), (peer_wins, peer_took) = (summary(side, answer) for side in sides)
         ahead &= wins >= peer_wins and took < peer_took

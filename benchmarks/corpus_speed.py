@@ -7,14 +7,16 @@ from pathlib import Path
 
 from benchmarks.peer import rate
 from sheetevolve.api.solve import Job
+from sheetevolve.solving.compiled import Compiled
+from sheetevolve.solving.evaluators import by_ironcalc
 
 
 def ratio(path: Path, sheet: str) -> float:
     """IronCalc gets only the formulas between the genes and the goals, as the mirror does."""
-    problem = Job.open(path, sheet, {}, evaluator="mirror", threads=1).problem
-    recalculate, _ = problem.recalculating.compile(lambda nodes: problem.scoring(nodes).score_nodes())
-    candidates = problem.sample(1024)
-    return rate(problem.score, candidates, 0.02) / rate(recalculate, candidates[:8], 0.02)
+    compiled = Job.open(path, sheet, {}, evaluator="mirror", threads=1).compiled
+    problem = compiled.problem
+    peer, candidates = Compiled(problem, by_ironcalc(problem.slice, problem.layout.values)), problem.sample(1024)
+    return rate(compiled.score, candidates, 0.02) / rate(peer.score, candidates[:8], 0.02)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def prepare(path: Path) -> tuple[float, float]:
     """Seconds and gigabytes for all that precedes a search, the checks against IronCalc included."""
     started = time.perf_counter()
     job = Job.open(path, None, {"minimize": "A5", "real": "A1:A3=0..200"}, evaluator="mirror")
-    assert job.problem.checks
+    assert job.compiled.checks
     return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 

@@ -3,8 +3,7 @@
 import sys
 from pathlib import Path
 
-from sheetevolve.mirror import functions
-
+from sheetevolve.lowering import functions
 from sheetevolve.lowering.registry import FUNCTIONS
 
 PAGE = Path(__file__).with_name("functions.md")
@@ -31,7 +30,7 @@ _LIMITS = """
 | A result whose size evolves, except OFFSET or `A1:INDEX(...)` inside an aggregate | The tape has a fixed length |
 | Text read as a date or an amount, but for `2024-01-31` | Excel's reading depends on the country |
 | SORT, GCD, LCM and TREND on anything but numbers; TREND with several variables | Only the common case is compiled |
-| SUBTOTAL 1 to 11 over hidden rows | The file does not say whether a filter hid them |
+| An array as the row or column number of INDEX, VLOOKUP or HLOOKUP; ISBLANK and its kin in more cells than their array fills | Excel's result depends on its version, or on the size of the entry |
 
 For a few arguments only the candidates concerned are recalculated: IRR on flows that change sign more
 than once, binary XLOOKUP on unsorted keys, TAN and its kin at a pole, date arithmetic before March 1900,

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import ironcalc
 import openpyxl
 import pytest
 from hypothesis import HealthCheck, settings
@@ -137,6 +138,13 @@ def office(running_office):
     """A LibreOffice that stands in for Excel, behind real xlwings objects."""
     yield running_office
     running_office.reset()
+
+
+def opens_in_ironcalc(path):
+    """IronCalc's own reader is strict, so it shows whether a file that we wrote is well formed."""
+    model = ironcalc.load_from_xlsx(str(path))
+    model.evaluate()
+    return model
 
 
 def saved_values(path, sheet="Sheet"):

@@ -64,9 +64,9 @@ def test_scenarios_are_compiled_once_and_each_is_proved_optimal(
         f"{letter}{n}": text.replace("=", "'=") for n, row in enumerate(table, 1) for letter, text in zip("ABC", row)
     }
     make_book(cells, file="cases.xlsx")
-    compiled, lowering = [], sweep.Lowering
-    monkeypatch.setattr(sweep, "Lowering", lambda *arguments: compiled.append(1) or lowering(*arguments))
-    monkeypatch.setattr("sheetevolve.solving.problem.Lowering", None)
+    compiled, compile_slice = [], sweep.compile_slice
+    monkeypatch.setattr(sweep, "compile_slice", lambda *arguments: compiled.append(1) or compile_slice(*arguments))
+    monkeypatch.setattr("sheetevolve.solving.choosing.compile_slice", None)
     book, summary = make_book(CELLS, {"Price": "Sheet!$C$1"}), tmp_path / "summary.csv"
     rows = sheetevolve.batch(
         [book], tmp_path / "out", scenarios=tmp_path / f"cases.{kind}", summary=summary, **MODEL

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import zipfile
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 import sheetevolve
 from sheetevolve import UserError
 from sheetevolve.api.solve import Job, build_model
-from sheetevolve.formula.limits import check_limits
 from sheetevolve.workbook.package import Package
 from sheetevolve.workbook.reading import parse_workbook, read_workbook
 from tests.formula.test_parser import PIECES
@@ -66,7 +65,7 @@ def solved(tmp_path_factory):
 
 def solve_or_refuse(book, **flags):
     with suppress(UserError):
-        assert Job(book, build_model(book, "Sheet", flags | {"time_limit": 0.05})).run().to_bytes()
+        assert Job.prepare(book, build_model(book, "Sheet", flags | {"time_limit": 0.05})).run().to_bytes()
 
 
 @settings(max_examples=400)
@@ -124,19 +123,18 @@ def test_damaged_zips(solved, place, byte):
 
 
 @pytest.mark.parametrize(
-    ("formula", "refused"),
+    ("formula", "value"),
     [
-        ("=SUM(2:5000)+COUNTIF(2:5000,1)", False),
-        ("=VLOOKUP(1,C2:AZ1048576,2,0)+INDEX(Vast,2,2)", False),
-        ("=SUMPRODUCT((C:C>0)*D:F)+SUM(C:Z)", False),
-        ("=SUMPRODUCT(Vast*2)", True),
-        ("=AVERAGE(2:5000)", True),
+        ("=SUM(3:5000)+COUNTIF(3:5000,1)", 2),
+        ("=VLOOKUP(1,C2:AZ1048576,1,0)+INDEX(Vast,2,2)", 1),
+        ("=SUMPRODUCT((C:C>0)*D:D)+SUM(C:Z)", 1),
+        ("=SUMPRODUCT(Vast*2)", 2),
+        ("=AVERAGE(3:5000)", 1),
     ],
 )
-def test_vast_ranges_are_refused_only_where_they_would_be_read_whole(make_book, formula, refused):
-    book = read_workbook(make_book({"A1": formula}, {"Vast": "Sheet!$C$2:$AZ$1048576"}))
-    with pytest.raises(UserError, match="Sheet!A1 works on an array") if refused else nullcontext():
-        check_limits(book)
+def test_a_vast_range_costs_only_what_its_used_cells_cost(make_book, formula, value):
+    book = make_book({"A1": formula, "B1": "=A1+A2", "C3": 1}, {"Vast": "Sheet!$C$2:$AZ$1048576"})
+    assert sheetevolve.solve(book, minimize="B1", real="A2=0..1").fitness == value
 
 
 CAPPED = """
@@ -181,10 +179,9 @@ def test_each_limit_refuses_under_a_cap_on_memory_and_time(make_book, tmp_path):
         with_sheet_text(b"<f>1", b'<f t="array" ref="C1:XFD1048576">1'): "passes 5,000,000 cells",
         with_formula("=" + "(" * 3000 + "1" + ")" * 3000): "nested more than 150 deep",
         with_formula("=" + "1+" * 9000 + "1"): "more than 16,384 characters",
-        with_formula("=SUM(_xlfn.SEQUENCE(1000000,10000))"): "more than 20,000,000 items",
-        with_formula("=SUMPRODUCT(D:D*9:9)"): "more than 20,000,000 items",
-        with_formula("=SUM(D1:XFD1048575)"): "more than 20,000,000 items",
-        with_formula("=Loop", Loop="Loop+1"): "Sheet!C1 is #NAME?",
+        with_formula("=SUM(_xlfn.SEQUENCE(1000000,10000))"): "more than 1,000,000 items",
+        with_formula("=SUMPRODUCT(D:D*9:9)"): "more than 1,000,000 items",
+        with_formula("=Loop", Loop="Loop+1"): "Sheet!C1 uses the name Loop",
         with_formula("=" + "A1+" * 2700 + "1"): "feasible",
         outside: "B1 is empty",
     }

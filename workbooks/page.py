@@ -10,8 +10,8 @@ import xlsxwriter
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from sheetevolve.api.solve import Settings, build_model
-from sheetevolve.engines.calculator import Calculator
 from sheetevolve.model.storage import PREFIX, model_names
+from sheetevolve.solving.slice import cut_slice
 from sheetevolve.workbook.patching import editing_sheets, replace_names, set_value
 from sheetevolve.workbook.reading import parse_workbook
 
@@ -113,11 +113,10 @@ def build(path: Path, sheets: Sequence[Callable[[Page], None]]) -> Path:
         for fill, page in zip(sheets, pages):
             fill(page)
     book = parse_workbook(buffer.getvalue(), path)
-    calculator, package = Calculator.load(book, {}), book.package.copy()
-    calculator.recalculate()
+    calculated, package = cut_slice(book, (), list(book.formulas)), book.package.copy()
     with editing_sheets(package, book.sheets) as editors:
         for cell in book.formulas:
-            set_value(editors[cell.sheet].cell(cell), calculator.value(cell), computed=True)
+            set_value(editors[cell.sheet].cell(cell), calculated.value(cell), computed=True)
     for page in pages:
         if page.model:
             replace_names(

@@ -11,6 +11,7 @@ from sheetevolve.discovery.kernel import Symbol, ramped
 from sheetevolve.discovery.printing import readable, sympy_text
 from sheetevolve.discovery.tree import FUNCTIONS, tokens, unflatten
 from sheetevolve.errors import CellError
+from sheetevolve.output.stops import stop_reason
 from tests.lowering.scratch import by_ironcalc
 from workbooks.polynom import observations
 
@@ -31,7 +32,7 @@ X = np.arange(-10, 11) / 10
 )
 def test_an_exact_law_comes_back_clean_and_ends_the_search(inputs, law, formula):
     found = sheetevolve.discover(inputs, law(inputs), names="abcde"[: inputs.shape[1]] if inputs.ndim > 1 else None)
-    assert (found.formula, found.exact, found.stop_reason) == (formula, True, "a formula fits exactly")
+    assert (found.formula, found.exact, stop_reason(found.conclusion)) == (formula, True, "a formula fits exactly")
 
 
 @pytest.mark.parametrize("sample", range(4))

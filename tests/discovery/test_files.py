@@ -4,11 +4,10 @@ import pytest
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.discovery.data import read_data
-from sheetevolve.engines.calculator import Calculator
+from sheetevolve.api.discover import read_table
 from sheetevolve.tables.finding import Source
 from sheetevolve.workbook.reading import read_workbook
-from tests.conftest import ROOT
+from tests.conftest import ROOT, opens_in_ironcalc
 
 ROWS = [[i / 4 - 1, (i * 7 % 5) + 1000.5, i * i * 1.25] for i in range(14)]
 HEADER = ["Größe", "mass", "y"]
@@ -19,7 +18,7 @@ def lines(separator=",", mark="."):
 
 
 def read(path, target="y", decimal=None, **how):
-    return read_data(
+    return read_table(
         Source.open(path, decimal),
         how.get("sheet"),
         how.get("cells"),
@@ -175,10 +174,10 @@ def test_the_written_column_computes_what_was_reported(cli, tmp_path, libreoffic
         outputs.append(tmp_path / f"{method}.xlsx")
         assert method != "gp" or "IFERROR" in report["formula"]
     for ours, resaved in zip(map(read_workbook, outputs), map(read_workbook, libreoffice(*outputs))):
-        calculator = Calculator.load(ours, {})
-        calculator.recalculate()
+        engine = opens_in_ironcalc(ours.path)
         assert len(ours.formulas) == len(x) + 1
         for cell in ours.formulas:
-            assert [calculator.value(cell), resaved.values[cell]] == pytest.approx(
-                [ours.values[cell]] * 2, rel=1e-9, abs=1e-9
-            )
+            assert [
+                engine.get_cell_value(list(ours.sheets).index(cell.sheet), cell.row, cell.column),
+                resaved.values[cell],
+            ] == pytest.approx([ours.values[cell]] * 2, rel=1e-9, abs=1e-9)

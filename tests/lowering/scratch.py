@@ -4,12 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from sheetevolve.engines.calculator import Calculator
+from sheetevolve.engines.ironcalc import IronCalc
 from sheetevolve.errors import CellError
+from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.graph.doubts import doubts_about
 from sheetevolve.lowering.cells import Input, Lowering
-from sheetevolve.solving.program import full_values
+from sheetevolve.solving.calculation import KnownCells, lender
+from sheetevolve.solving.mirror import full_values
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell, position_of
 from sheetevolve.workbook.package import Package
@@ -25,11 +27,15 @@ CONSTANTS = {
 VALUES = {Cell("Sheet1", *position_of(address)): value for address, value in CONSTANTS.items()}
 
 
-def lower(text, home=HOME, array=True):
+def scratch_book(text, home=HOME, array=True):
     formulas = {home: Formula(text, home, home.area if array else None)}
-    book = Workbook(Path("scratch.xlsx"), Package({}), {"Sheet1": ""}, VALUES, formulas, {})
-    lowering = Lowering(Resolver(book), map(Input, INPUTS))
-    lowering.dependencies.treat_all_as_evolving()
+    return Resolver(Workbook(Path("scratch.xlsx"), Package({}), {"Sheet1": ""}, VALUES, formulas, {}))
+
+
+def lower(text, home=HOME, array=True):
+    resolver = scratch_book(text, home, array)
+    lowering = Lowering(resolver, Dependencies(resolver, INPUTS), map(Input, INPUTS), lender=lender())
+    lowering.must_lower = home.__eq__
     return lowering.lower([home])[0]
 
 
@@ -44,11 +50,9 @@ def doubted(text, *points):
 
 
 def by_ironcalc(text, *points):
-    calculator = Calculator.empty()
-    for cell, value in VALUES.items():
-        calculator.set(cell, value)
-    calculator.set_formula(HOME, text)
-    return [calculator.calculate(zip(INPUTS, map(float, point)), [HOME])[0] for point in points]
+    resolver = scratch_book(text)
+    sheets = (KnownCells(resolver, Dependencies(resolver, ()), known=dict(zip(INPUTS, map(float, x)))) for x in points)
+    return [IronCalc().witness([HOME], cells)[HOME] for cells in sheets]
 
 
 def lower_sheet(contents, inputs, outputs, **settings):
@@ -57,7 +61,8 @@ def lower_sheet(contents, inputs, outputs, **settings):
     formulas = {cell: Formula(x[1:], cell) for cell, x in cells.items() if str(x).startswith("=")}
     values = {cell: x for cell, x in cells.items() if cell not in formulas}
     book = Workbook(Path("scratch.xlsx"), Package({}), {"Sheet1": ""}, values, formulas, {}, **settings)
-    return Lowering(Resolver(book), inputs).lower(map(cell_at, outputs))
+    resolver = Resolver(book)
+    return Lowering(resolver, Dependencies(resolver, [x.cell for x in inputs]), inputs).lower(map(cell_at, outputs))
 
 
 def cell_at(address):

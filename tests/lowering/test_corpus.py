@@ -8,7 +8,9 @@ import pytest
 from benchmarks.formula_corpus import count_formulas
 from sheetevolve.api.solve import Job
 from sheetevolve.search.space import Kind
+from sheetevolve.solving.evaluators import by_ironcalc
 from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.notes import Check
 from tests.conftest import CORPUS, needs_corpus
 
 pytestmark = needs_corpus
@@ -44,7 +46,7 @@ def _check_import(problem, model):
         else:
             rules |= {(_key(left), rule["relation"], _key(right)) for left, right in zip(rule["left"], rule["right"])}
     assert kinds == expected
-    values, made = problem.baseline.book.values, problem.cells.extra
+    values, made = problem.slice.resolver.book.values, problem.cells.extra
     found = {
         (x.left.key, x.constraint.relation, values[x.right] if x.right in made else x.right.key)
         for x in problem.cells.rules
@@ -58,15 +60,14 @@ def _check_import(problem, model):
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model["id"])
 def test_a_solver_model_is_imported_and_mirrored(model):
-    problem = Job.open(INDEX.with_name(model["file"]), model["sheet"], {}, evaluator="mirror").problem
+    job = Job.open(INDEX.with_name(model["file"]), model["sheet"], {}, evaluator="mirror")
+    problem = job.problem
     _check_import(problem, model)
-    original, outputs = problem.baseline.original.values, problem.cells.outputs
-    at_saved = problem.outputs(np.array([problem.layout.genes_of(problem.layout.originals)], float))[0]
-    excel = [as_number(original.get(cell, saved)) for cell, saved in zip(outputs, problem.saved)]
+    outputs = problem.cells.outputs
+    at_saved = job.compiled.outputs(problem.layout.candidate(problem.layout.originals)[None])[0]
+    excel = [as_number(problem.book.values.get(cell, saved)) for cell, saved in zip(outputs, problem.before)]
     np.testing.assert_allclose(at_saved, excel, rtol=1e-9, atol=1e-9)
-    points = problem.sample(20)
-    calculator = problem.baseline.lean_calculator(outputs)
-    theirs = [calculator.calculate(zip(problem.layout.cells, problem.layout.values(x)), outputs) for x in points]
-    np.testing.assert_allclose(
-        problem.outputs(points), [[*map(as_number, row)] for row in theirs], rtol=1e-9, atol=1e-9
-    )
+    assert Check.RANDOM_POINTS in job.compiled.checks
+    points, peer = problem.sample(20), by_ironcalc(problem.slice, problem.layout.values)
+    theirs = peer.compile(lambda readings: [*readings.nodes.values()])[0](points)
+    np.testing.assert_allclose(job.compiled.outputs(points), theirs, rtol=1e-9, atol=1e-9)

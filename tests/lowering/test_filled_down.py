@@ -9,7 +9,7 @@ import pytest
 from sheetevolve.graph.nodes import post_order
 from sheetevolve.graph.structure import Shape
 from sheetevolve.lowering.cells import Input, NotCompilable
-from sheetevolve.solving.program import full_values
+from sheetevolve.solving.mirror import full_values
 from tests.lowering.scratch import cell_at, lower_sheet
 
 ROWS, LENGTH, SHIFT = 400, 12, 0.25

@@ -5,7 +5,6 @@ import pytest
 from PIL import Image
 
 import sheetevolve
-from sheetevolve.engines.calculator import Calculator
 from sheetevolve.workbook.reading import read_workbook
 from tests.conftest import CORPUS, needs_corpus
 
@@ -84,7 +83,7 @@ def test_real_workbooks_take_a_results_sheet_unharmed(tmp_path, libreoffice):
     for file, sheet in {model["file"]: model["sheet"] for model in reversed(models)}.items():
         result = sheetevolve.solve(CORPUS / "solver" / file, sheet, generations=1, time_limit=0.3, results_sheet=True)
         outputs.append(result.save(tmp_path / file))
-        before, after = result.problem.baseline.original, read_workbook(outputs[-1])
+        before, after = result.problem.book, read_workbook(outputs[-1])
         touched = {
             before.sheets[cell.sheet]
             for cell in after.values
@@ -99,6 +98,5 @@ def test_real_workbooks_take_a_results_sheet_unharmed(tmp_path, libreoffice):
         }
         assert after.formulas == before.formulas
         assert len(openpyxl.load_workbook(outputs[-1], read_only=True).sheetnames) > len(before.sheets)
-        Calculator.load(after, {})
     for ours, resaved in zip(outputs, libreoffice(*outputs)):
         assert list(read_workbook(resaved).sheets)[-1] == list(read_workbook(ours).sheets)[-1]

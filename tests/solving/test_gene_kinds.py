@@ -3,6 +3,7 @@ import pytest
 
 import sheetevolve
 from sheetevolve import UserError
+from sheetevolve.solving.compiled import Compiled
 from tests.conftest import saved_values
 
 BOTH = pytest.mark.parametrize("method", ["auto", "classic"])
@@ -36,14 +37,14 @@ def test_any_mix_of_kinds_stays_valid_and_text_stays_text(make_book, method):
 
 
 @BOTH
-def test_every_candidate_is_valid(make_book, method):
+def test_every_candidate_is_valid(make_book, method, monkeypatch):
     from sheetevolve.api.solve import Job
 
     job = Job.open(
         mixed_book(make_book), "Sheet", {"minimize": "G1", "method": method, "generations": 150, **MIXED_MODEL}
     )
-    seen, score = [], job.problem.score
-    job.problem.score = lambda candidates: (seen.append(candidates.copy()), score(candidates))[1]
+    seen, score = [], job.compiled.score
+    monkeypatch.setattr(Compiled, "score", lambda _, candidates: (seen.append(candidates.copy()), score(candidates))[1])
     job.run()
     space, trials = job.problem.space, np.vstack(seen)
     parts = {part.kind: trials[:, part.genes] for part in space.chromosomes}

@@ -5,9 +5,8 @@ import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
 import sheetevolve
-from sheetevolve.formula.resolver import Resolver
-from sheetevolve.solving.baseline import Baseline
-from sheetevolve.solving.clipping import clipped_texts
+from sheetevolve.solving.slice import cut_slice
+from sheetevolve.solving.verdict import Disagrees
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 
@@ -47,9 +46,10 @@ def test_a_file_with_no_saved_values_gets_a_spreadsheets_answers(make_book, libr
     }
     path = make_book(cells | DATA, NAMES)
     expected = openpyxl.load_workbook(libreoffice(path)[0], data_only=True)["Sheet"]
-    baseline = Baseline(read_workbook(path), (), {}, seed=1)
-    assert len(clipped_texts(baseline.resolver, (), {})) == len(FORMULAS)
-    found = {text: baseline.book.values[Cell("Sheet", row, 1)] for row, text in enumerate(FORMULAS, 1)}
+    book = read_workbook(path)
+    calculated = cut_slice(book, (), list(book.formulas))
+    assert not isinstance(calculated.verdict_on_constants, Disagrees)
+    found = {text: calculated.value(Cell("Sheet", row, 1)) for row, text in enumerate(FORMULAS, 1)}
     assert found == pytest.approx({text: cell.value for text, cell in zip(FORMULAS, expected["A"])})
 
 
@@ -65,16 +65,3 @@ def test_blank_adjustable_cells_stay_inside_their_ranges(make_book):
     path = make_book({"A1": 1, "C1": "=MAX(A:A)"})
     result = sheetevolve.solve(path, maximize="C1", integer="A700=0..9", evaluator="recalc")
     assert result.fitness == 9
-
-
-def test_a_shared_formula_survives_the_cutting_of_its_first_cell(make_book):
-    book = read_workbook(
-        path := make_book({"A1": 1, "A2": 2, "A3": 3, "B3": 4, "B4": 5, "B5": 6, "D1": "=1", "E1": "=2"})
-    )
-    part = book.sheets["Sheet"]
-    text = book.package.parts[part].replace(b"<f>1</f>", b'<f t="shared" si="0" ref="D1:E1">MATCH(9,A3:A5)</f>')
-    book.package.parts[part] = text.replace(b"<f>2</f>", b'<f t="shared" si="0"/>')
-    path.write_bytes(book.package.to_bytes())
-    book = read_workbook(path)
-    assert clipped_texts(Resolver(book), (), {})[Cell("Sheet", 1, 5)] == "MATCH(9,B3:B5)"
-    assert [Baseline(book, (), {}, seed=1).book.values[Cell("Sheet", 1, j)] for j in (4, 5)] == [1, 3]

@@ -5,7 +5,7 @@ import xlsxwriter
 from openpyxl.worksheet.formula import ArrayFormula
 
 import sheetevolve
-from sheetevolve.solving.baseline import Baseline
+from sheetevolve.solving.slice import cut_slice
 from sheetevolve.solving.sweep import with_inputs
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
@@ -76,10 +76,10 @@ def test_one_outside_the_model_is_saved_with_excels_value(make_book):
     assert (saved["C1"], saved["C2"]) == (19, 38)
 
 
-def test_it_is_never_optimised_by_recalculation(make_book):
+def test_it_is_recalculated_by_our_own_functions_where_it_cannot_be_compiled(make_book):
     book = make_book(DATA | {"A1": 0, "B1": formula("B1", ABOVE), "C1": '=B1+LEN(TEXT(A1,"00"))'})
-    with pytest.raises(sheetevolve.UserError, match=r"Sheet!C1 uses TEXT.*Sheet!B1 wrong.*add-in"):
-        sheetevolve.solve(book, maximize="C1", integer="A1=0..29")
+    result = sheetevolve.solve(book, maximize="C1", integer="A1=0..29")
+    assert (result.cells, result.fitness) == ({"Sheet!A1": 10}, pytest.approx(32 - 10 / 9))
 
 
 def with_saved_values(path, cells, asks_recalculation=False):
@@ -127,7 +127,7 @@ def test_one_that_reads_a_function_only_excel_has_is_saved_with_excels_value(tmp
 def test_a_changed_input_reaches_one_that_ironcalc_leaves_as_it_was(tmp_path):
     cells = DATA | {"G1": 5, "C4": ("=SUMPRODUCT(--(LEN(D1:D4)>G1))", 0)}
     book = with_inputs(read_workbook(with_saved_values(tmp_path / "book.xlsx", cells)), {Cell("Sheet", 1, 7): 4.0})
-    assert Baseline(book, (), {}, seed=1).book.values[Cell("Sheet", 4, 3)] == 3
+    assert cut_slice(book, (), [Cell("Sheet", 4, 3)]).value(Cell("Sheet", 4, 3)) == 3
 
 
 def test_a_relative_name_moves_with_its_formula(make_book):
@@ -151,11 +151,8 @@ def test_named_constants_and_formulas_are_recalculated_and_confirmed(make_book, 
     assert (result.cells, result.fitness, list(result.notes)) == ({"Sheet!A1": 6}, 12, [])
 
 
-def test_saving_spares_the_offsets_that_the_answer_does_not_move(tmp_path, monkeypatch):
+def test_saving_follows_an_offset_that_the_answer_moves(tmp_path):
     cells = DATA | {"A1": 0, "B1": ("=(A1-2)^2", 4), "C1": ("=OFFSET(E1,1,0)", 10), "C2": ("=OFFSET(E1,A1,0)", 2)}
     result = sheetevolve.solve(with_saved_values(tmp_path / "book.xlsx", cells), minimize="B1", integer="A1=0..3")
-    misreadings, asked = result.problem.baseline.misreadings, []
-    by_mirror = misreadings.by_mirror
-    monkeypatch.setattr(misreadings, "by_mirror", lambda cells, *rest: asked.extend(cells) or by_mirror(cells, *rest))
     saved = saved_values(result.save())
-    assert (saved["C1"], saved["C2"], asked) == (10, 6, [Cell("Sheet", 2, 3)])
+    assert (saved["C1"], saved["C2"]) == (10, 6)

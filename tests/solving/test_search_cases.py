@@ -7,6 +7,7 @@ import pytest
 
 import sheetevolve
 from benchmarks.sheets import landscape
+from sheetevolve.output.wording import headline
 from tests.conftest import CORPUS, needs_corpus, saved_values
 
 
@@ -59,7 +60,7 @@ def test_a_tie_leaves_the_cells_alone(make_book, cli):
 def test_a_real_tie_leaves_the_cells_alone():
     result = sheetevolve.solve(CORPUS / "solver" / "s25.xlsx", "Cluster Analysis")
     assert all(gene.before == gene.after for gene in result.answer.genes)
-    assert "no improvement found" in result.headline
+    assert "no improvement found" in headline(result)
 
 
 @pytest.mark.parametrize("start", range(5))

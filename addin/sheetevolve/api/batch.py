@@ -1,24 +1,20 @@
 """Many workbooks, seeds or scenarios in one go."""
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 from sheetevolve.api.batching.executors import cluster, local_processes, run_all
-from sheetevolve.api.batching.planning import LEDGER, plan, workbooks_in
+from sheetevolve.api.batching.ledger import Ledger
+from sheetevolve.api.batching.planning import plan, workbooks_in
 from sheetevolve.api.batching.summary import SUFFIXES, summary_bytes
 from sheetevolve.api.batching.task import Row, Task
-from sheetevolve.api.solve import Settings
 from sheetevolve.errors import UserError
-from sheetevolve.workbook.saving import check_writable, make_folder, write_file
-
-VERSION = 1
+from sheetevolve.workbook.saving import check_writable
 
 
 class Batch(NamedTuple):
@@ -26,41 +22,6 @@ class Batch(NamedTuple):
     summary: Path
     reused: int
     """How many jobs an earlier, interrupted call had finished."""
-
-
-class _Ledger:
-    """One small file for each finished job, written after its output, so a kill at any moment loses at most
-    that job."""
-
-    def __init__(self, folder: Path) -> None:
-        self._outputs, self._folder = folder, make_folder(folder / LEDGER)
-
-    def finished(self, task: Task) -> Row | None:
-        path = self._folder / f"{task.key}.json"
-        stored = json.loads(path.read_bytes()) if path.is_file() else {}
-        if stored.get("version") != VERSION or (stored["file"] and not (self._outputs / stored["file"]).is_file()):
-            return None
-        return replace(
-            Row(**stored["row"]), book=task.row.book, output=stored["file"] and str(self._outputs / stored["file"])
-        )
-
-    def finish(self, task: Task, row: Row, content: bytes | None) -> Row:
-        try:
-            output = content and write_file(self._outputs / task.file_name, content, replace=False)
-            if row.status != "error":
-                entry = {"version": VERSION, "file": output and output.name, "row": asdict(row)}
-                write_file(self._folder / f"{task.key}.json", json.dumps(entry).encode())
-        except UserError as error:
-            return replace(task.row, message=str(error))
-        return replace(row, output=str(output) if output else None)
-
-    def write_summary(self, path: Path, content: bytes, was_named: bool) -> Path:
-        """Under its default name, it replaces only a summary that is still as we wrote it."""
-        mark = self._folder / "summary.sha256"
-        ours = path.is_file() and mark.is_file() and mark.read_bytes() == hashlib.sha256(path.read_bytes()).digest()
-        written = write_file(path, content, replace=was_named or ours)
-        write_file(mark, hashlib.sha256(content).digest())
-        return written
 
 
 def batch(
@@ -76,7 +37,7 @@ def batch(
     scheduler: str | None = None,
     cancelled: Callable[[], bool] = lambda: False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-    **settings: Unpack[Settings],
+    **settings: Any,
 ) -> Batch:
     """Solve every sheet that has a model, into the folder `output`. A job that fails becomes a row that says why.
 
@@ -96,7 +57,7 @@ def batch(
     if jobs is not None and jobs < 1:
         raise UserError(f"The number of jobs is {jobs}. Make it at least 1.")
     planned = list(plan(paths, sheet, seeds, Path(scenarios) if scenarios else None, decimal, settings))
-    ledger = _Ledger(folder)
+    ledger = Ledger(folder)
     check_writable(table)
     tasks = [item for item in planned if isinstance(item, Task)]
     done = {task.file_name: row for task in tasks if (row := ledger.finished(task))}

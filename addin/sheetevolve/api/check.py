@@ -8,10 +8,15 @@ import numpy as np
 from sheetevolve.api.result import plain
 from sheetevolve.api.solve import Job
 from sheetevolve.model.flags import describe
+from sheetevolve.output.wording import check_text, note_text
 from sheetevolve.solving.audit import Audit, audit
-from sheetevolve.solving.outcome import describe_answer
-from sheetevolve.solving.problem import trials_a_second
+from sheetevolve.solving.choosing import total_failure
+from sheetevolve.solving.compiled import trials_a_second
+from sheetevolve.solving.confirmation import confirm
+from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.workbook.reading import read_workbook
+
+_MANY_FAILURES = 0.2
 
 
 @dataclass(frozen=True)
@@ -31,32 +36,35 @@ class Checkup:
 
 
 def check_job(job: Job) -> Checkup:
-    problem = job.problem
-    analysis, space = problem.analysis, problem.space
-    candidates = problem.sample(max(2, min(2048, int(problem.structure.pace / 100))))
-    failed = np.isnan(problem.score(candidates)).any(axis=1).mean()
-    notes = list(problem.notes)
-    feasible = describe_answer(problem, problem.layout.originals, problem.saved).feasible
-    if failed == 1 and not feasible:
-        notes.append(f"Every random trial failed. {problem.total_failure()}")
-    elif failed > 0.2:
-        notes.append(f"{failed:.0%} of random trials end in an error. Tighter bounds would spare them.")
+    compiled, problem = job.compiled, job.problem
+    analysis, space = compiled.analysis, problem.space
+    candidates = problem.sample(max(2, min(2048, int(compiled.structure.pace / 100))))
+    failed = float(np.isnan(compiled.score(candidates)).any(axis=1).mean())
+    notes = [*problem.notes, *compiled.notes]
+    feasible = confirm(compiled, None).answer.feasible
+    if failed > _MANY_FAILURES:
+        remedy = str(total_failure(problem)) if failed == 1 and not feasible else "Tighter bounds would spare them."
+        notes.append(Note(Topic.TRIALS_FAIL, text=remedy, amount=failed))
     if not space.bounded.all():
-        notes.append(
-            f"{problem.layout.cells[int(space.bounded.argmin())]} lacks a bound, which the classic method needs."
-        )
+        notes.append(Note(Topic.LACKS_BOUND, (problem.layout.cells[int(space.bounded.argmin())],)))
     return Checkup(
         problem.model.sheet,
         job.stored.source,
         [f"--{flag} {text}" for flag, text in describe(problem.model, problem.references)],
         space.size,
         len(problem.cells.rules),
-        "unknown" if analysis is None else "linear" if analysis.linear else "smooth" if analysis.smooth else "neither",
-        problem.evaluator.name,
-        trials_a_second(problem.score, candidates),
+        "unknown"
+        if analysis is None
+        else "linear"
+        if analysis.linear
+        else "smooth"
+        if analysis.smooth_throughout
+        else "neither",
+        compiled.evaluator.name,
+        trials_a_second(compiled.score, candidates),
         problem.layout.start_is_valid and feasible,
-        problem.checks,
-        notes,
+        [*map(check_text, compiled.checks)],
+        [*map(note_text, notes)],
     )
 
 

@@ -1,7 +1,7 @@
 """Discover a formula from data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sheetevolve.api.result import may_replace, output_path, plot_path
-from sheetevolve.discovery.data import Data
+from sheetevolve.discovery.data import Data, read_data
 from sheetevolve.discovery.finder import FEWEST_ROWS, Discovery, Request, find
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.output.discovered import FormulaSheet, remarks
 from sheetevolve.output.sheet import NewSheet, add_sheet
+from sheetevolve.output.stops import stop_reason
+from sheetevolve.solving.slice import cut_slice
 from sheetevolve.tables.finding import Source
 from sheetevolve.workbook.patching import editing_sheets, request_recalculation, set_value
 from sheetevolve.workbook.saving import write_file
@@ -49,6 +51,17 @@ def discover(
         raise UserError(f"There are {sound.sum()} complete rows, and at least {FEWEST_ROWS} are needed. Add rows.")
     names = names or ([f"x{j + 1}" for j in range(x.shape[1])] if x.shape[1] > 1 else ["x"])
     return find(x[sound].T, y[sound], names, Request(method, functions, seed, time_limit, generations, cancelled))
+
+
+def read_table(
+    source: Source, sheet: str | None, cells: str | None, target: str, inputs: Sequence[str], exclude: Sequence[str]
+) -> Data:
+    region = source.region(sheet, cells, target)
+    if formulas := source.book.formula_index.within(region):  # their saved values may be stale, or absent
+        of = cut_slice(source.book, (), formulas)
+        unknown = dict.fromkeys(of.baseline.failures, CellError.NA)
+        source = replace(source, book=of.resolver.book.with_values(unknown))
+    return read_data(source, region, target, inputs, exclude)
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,6 @@ class Finding:
             "notes": self.remarks,
             "method": found.method,
             "seed": found.seed,
-            "stop_reason": found.stop_reason,
+            "stop_reason": stop_reason(found.conclusion),
             "output": str(output),
         }

@@ -1,7 +1,6 @@
 """A workbook's formulas as a fast function."""
 
 from collections.abc import Sequence
-from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -10,14 +9,18 @@ from numpy.typing import ArrayLike
 
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
-from sheetevolve.lowering.cells import Input, Lowering
+from sheetevolve.lowering.cells import Input, NotCompilable
 from sheetevolve.model.storage import choose_sheet
 from sheetevolve.model.validation import unadjustable
-from sheetevolve.search.space import Floats
-from sheetevolve.solving.baseline import Baseline
-from sheetevolve.solving.diagnosis import refuse_loops
-from sheetevolve.solving.evaluators import MirrorEvaluator, RecalculatingEvaluator
-from sheetevolve.solving.program import without_collection
+from sheetevolve.search.space import Chromosome, Floats, Kind, Space
+from sheetevolve.solving.choosing import as_obstacle
+from sheetevolve.solving.evaluators import MirrorEvaluator
+from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.mirror import Mirror as CompiledSlice
+from sheetevolve.solving.mirror import compile_slice, without_collection
+from sheetevolve.solving.slice import cut_slice
+from sheetevolve.solving.verdict import Disagrees, worst
+from sheetevolve.solving.verification import probe_count, verify
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 
@@ -25,25 +28,13 @@ from sheetevolve.workbook.reading import read_workbook
 class Mirror:
     """Call it with an (n, inputs) array to get (n, outputs), with NaN where a cell is an error or text."""
 
-    def __init__(self, baseline: Baseline, inputs: Sequence[Input], outputs: Sequence[Cell], threads: int) -> None:
+    def __init__(self, evaluator: MirrorEvaluator, outputs: Sequence[Cell]) -> None:
+        inputs = evaluator.mirror.inputs
         self.inputs = [item.cell.key for item in inputs]
         self.outputs = [cell.key for cell in outputs]
-        self._low, self._high = (
-            np.array([item.low for item in inputs]),
-            np.array([item.high for item in inputs]),
-        )
+        self._low, self._high = np.array([(item.low, item.high) for item in inputs]).reshape(-1, 2).T
         self._bounded = bool(np.isfinite([self._low, self._high]).any())
-        distinct = list(dict.fromkeys(outputs))
-        lean = cache(lambda: baseline.lean_calculator(distinct))
-        fallback = RecalculatingEvaluator(
-            "recalc",
-            distinct,
-            {},
-            lambda x: lean().calculate(zip(baseline.inputs, x.tolist()), distinct),
-            1.0,
-        )
-        evaluator = MirrorEvaluator(Lowering(baseline.resolver, inputs), distinct, fallback, threads)
-        self._compute, _ = evaluator.compile(lambda nodes: [nodes[cell] for cell in outputs])
+        self._compute, _ = evaluator.compile(lambda readings: [readings.nodes[cell] for cell in outputs])
 
     def __call__(self, candidates: ArrayLike) -> Floats:
         block = np.require(candidates, np.float64, ["C", "W"])
@@ -88,6 +79,19 @@ def compile_mirror(
         wanted = [cell for text in outputs for cell in cells(text)]
         for message in unadjustable([item.cell for item in adjustable], workbook, set()):
             raise UserError(message)
-        baseline = Baseline(workbook, [item.cell for item in adjustable], {}, seed)
-        refuse_loops(baseline, wanted)
-        return Mirror(baseline, adjustable, wanted, threads)
+        of = cut_slice(workbook, [item.cell for item in adjustable], [*dict.fromkeys(wanted)], seed=seed)
+        mirror = compile_slice(of, adjustable)
+        verdict = worst([verify(mirror, *_points_to_verify(mirror)).verdict, of.verdict_on_constants])
+        if isinstance(verdict, Disagrees):
+            raise NotCompilable(*as_obstacle(verdict))
+        return Mirror(MirrorEvaluator(mirror, threads), wanted)
+
+
+def _points_to_verify(mirror: CompiledSlice) -> tuple[Floats, Floats | None]:
+    """Random candidates, and the one in the cells if it is one."""
+    of, inputs = mirror.slice, mirror.inputs
+    present = [of.value(item.cell) for item in inputs]
+    low, high = np.array([(item.low, item.high) for item in inputs]).reshape(-1, 2).T
+    start = np.clip(np.nan_to_num([*map(as_number, present)]), low, high)
+    space = Space((Chromosome(Kind.REAL, 0, len(inputs)),), low, high, start)
+    return space.sample(np.random.default_rng(0), probe_count(mirror)), start if start.tolist() == present else None

@@ -4,10 +4,9 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-
-import numpy as np
 
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.model.flags import describe
@@ -15,13 +14,15 @@ from sheetevolve.model.storage import Stored, model_names
 from sheetevolve.output.record import record_text
 from sheetevolve.output.results import results_sheet
 from sheetevolve.output.sheet import add_sheet
-from sheetevolve.output.writing import refreshed_values, solved_package
-from sheetevolve.search.protocol import Memory
-from sheetevolve.search.stopping import INTERRUPTED
+from sheetevolve.output.stops import stop_reason
+from sheetevolve.output.wording import checks_of, history_label, note_text
+from sheetevolve.output.writing import Changes, changes_for, solved_package
+from sheetevolve.search.protocol import Stop
 from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.outcome import Alternative, Outcome, history_label
-from sheetevolve.solving.problem import Problem
-from sheetevolve.solving.run import answer_at
+from sheetevolve.solving.mirror import without_collection
+from sheetevolve.solving.notes import Note, Topic
+from sheetevolve.solving.outcome import Alternative, Outcome
+from sheetevolve.solving.pipeline import confirm_alternative
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.package import read_file, unzip
 from sheetevolve.workbook.saving import check_writable, write_file
@@ -63,9 +64,39 @@ def plain(value: Value) -> object:
 @dataclass(frozen=True)
 class Result(Outcome):
     seconds: dict[str, float]
-    problem: Problem = field(repr=False)
     stored: Stored = field(repr=False)
-    memory: Memory = field(repr=False)
+    in_excel: bool = False
+    """Whether the answer goes into an open workbook, and not into a file."""
+
+    @property
+    def evaluator(self) -> str:
+        return self.compiled.evaluator.name
+
+    @property
+    def method(self) -> str:
+        return self.problem.model.options.method
+
+    @property
+    def seed(self) -> int:
+        return self.problem.model.options.seed
+
+    @property
+    def stop_reason(self) -> str:
+        return stop_reason(self.conclusion)
+
+    @property
+    def checks(self) -> list[str]:
+        return checks_of(self)
+
+    @property
+    def notes(self) -> list[str]:
+        left = [] if self.in_excel or self.status == "unbounded" else self.changes.left_for_excel
+        return [*map(note_text, [*self.noted, Note(Topic.LEFT_FOR_EXCEL, tuple(left))] if left else self.noted)]
+
+    @cached_property
+    def changes(self) -> Changes:
+        with without_collection():
+            return changes_for(self)
 
     @property
     def fitness(self) -> float | None:
@@ -79,13 +110,8 @@ class Result(Outcome):
         return {gene.cell.key: gene.after for gene in self.answer.genes}
 
     @property
-    def succeeded(self) -> bool:
-        """Whether the answer is feasible and hits its targets."""
-        return self.status in ("optimal", "feasible") and all(goal.met for goal in self.answer.goals)
-
-    @property
     def interrupted(self) -> bool:
-        return self.stop_reason == INTERRUPTED
+        return self.conclusion.stop is Stop.INTERRUPTED
 
     @property
     def wants_results_sheet(self) -> bool:
@@ -96,14 +122,14 @@ class Result(Outcome):
         """This result with one of `best` or `front` as its answer."""
         if alternative.values == self.answer.values:
             return self
-        answer = answer_at(self.problem, np.array(self.problem.layout.genes_of(alternative.values), float))
-        return replace(self, answer=answer, improved=True, status="feasible" if answer.feasible else "infeasible")
+        answer, calculation, verdict, _ = confirm_alternative(self.compiled, alternative)
+        status = "feasible" if answer.feasible else "infeasible"
+        return replace(self, answer=answer, calculation=calculation, verdict=verdict, improved=True, status=status)
 
     def changed_cells(self) -> dict[Cell, Value]:
-        """Every cell that this answer changes, formulas included."""
-        return {gene.cell: gene.after for gene in self.answer.genes} | refreshed_values(
-            self.problem, self.answer.values
-        )
+        """Every cell that this answer changes. A formula that is left for Excel is blank."""
+        constants, results, left_for_excel = self.changes
+        return constants | results | dict.fromkeys(left_for_excel)
 
     def plot(self, path: str | PathLike[str]) -> Path:
         """Draw the best and mean fitness by generation, as a PNG file."""
@@ -124,7 +150,7 @@ class Result(Outcome):
         it is the input and has changed since it was read. With no `output` it is NAME.solved.xlsx, and
         never replaces a file.
         """
-        started, book = time.perf_counter(), self.problem.baseline.original
+        started, book = time.perf_counter(), self.problem.book
         path = output_path(book, None if output is None else Path(output))
         overwrite = may_replace(book, None if output is None else path, self.status in ("optimal", "feasible"))
         written = write_file(path, self.to_bytes(), overwrite)
@@ -133,12 +159,10 @@ class Result(Outcome):
 
     def to_bytes(self) -> bytes:
         """The file that `save` writes."""
-        problem, book = self.problem, self.problem.baseline.original
-        values = self.answer.values
-        record = record_text(problem.layout, self, values, self.memory)
-        package = solved_package(problem, values, model_names(self.stored.model, self.stored.solver), record)
+        book, names = self.problem.book, model_names(self.stored.model, self.stored.solver)
+        package = solved_package(self, self.changes, names, record_text(self))
         if self.wants_results_sheet:
-            add_sheet(package, book, results_sheet(problem, self, book), problem.model.sheet)
+            add_sheet(package, book, results_sheet(self, book), self.problem.model.sheet)
         return package.to_bytes()
 
     def as_json(self, output: Path | None = None) -> dict[str, object]:
@@ -156,7 +180,7 @@ class Result(Outcome):
             "output": output and str(output),
             "seconds": self.seconds,
             "improved": self.improved,
-            "gap": self.gap,
+            "gap": self.conclusion.gap,
             "restarts": {"agreed": self.restarts[0], "made": self.restarts[1]},
             "goals": [
                 {
@@ -174,6 +198,8 @@ class Result(Outcome):
             "front": [x._asdict() for x in self.front],
             "model": [f"--{flag} {text}" for flag, text in describe(self.problem.model, self.problem.references)],
             "model_source": self.stored.source,
+            "verdict": type(self.verdict).__name__.lower(),
             "checks": self.checks,
+            "left_for_excel": [cell.key for cell in self.changes.left_for_excel] if output else [],
             "notes": self.notes,
         }

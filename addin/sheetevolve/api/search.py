@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sheetevolve.errors import UserError
+from sheetevolve.output.stops import stop_reason
 from sheetevolve.search.driver import Driver
 from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.repair import Repair
@@ -143,7 +144,7 @@ class Search:
 
     @property
     def stop_reason(self) -> str | None:
-        return self._driver.verdict.reason if self._driver.verdict else None
+        return stop_reason(self._driver.conclusion) if self._driver.conclusion else None
 
     @property
     def front(self) -> tuple[Floats, Floats] | None:

@@ -1,124 +1,99 @@
 """Solve a workbook's model."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 from sheetevolve.api.result import Result
 from sheetevolve.formula.references import References
-from sheetevolve.model.definition import Model
-from sheetevolve.model.flags import Flags, apply_flags
+from sheetevolve.model.definition import Model, with_choices
+from sheetevolve.model.flags import apply_flags
+from sheetevolve.model.options import Flags, Options
 from sheetevolve.model.storage import Stored, choose_sheet, load_model
-from sheetevolve.output.record import cannot_continue, read_record
+from sheetevolve.output.record import Record, cannot_continue, read_record
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Memory
+from sheetevolve.solving.choosing import Setup
+from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.layout import Choices
-from sheetevolve.solving.problem import LiveSheet, Problem
-from sheetevolve.solving.run import run
-from sheetevolve.solving.sweep import Sweep
+from sheetevolve.solving.mirror import without_collection
+from sheetevolve.solving.pipeline import prepare, run
+from sheetevolve.solving.problem import Problem, bind
 from sheetevolve.workbook.reading import read_workbook
 from sheetevolve.workbook.snapshot import Workbook
 
-Texts = str | Sequence[str]
-
-
-class Settings(TypedDict, total=False):
-    """The command line's flags, with _ for -. An option that is None keeps its stored or default value."""
-
-    minimize: Texts
-    maximize: Texts
-    target: Texts
-    real: Texts
-    integer: Texts
-    binary: Texts
-    order: Texts
-    group: Texts
-    budget: Texts
-    subject_to: Texts
-    prefer: Texts
-    fresh: bool
-    method: str | None
-    seed: int | None
-    time_limit: float | None
-    tolerance: float | None
-    generations: int | None
-    unchanged: int | None
-    keep_best: int | None
-    results_sheet: bool | None
-    population: int | None
-    bits: int | None
-    crossover: float | None
-    mutation: float | None
-    generation_gap: float | None
-    elitism: bool | None
-    diversity: bool | None
-    diversity_rate: float | None
-    diversity_radius: float | None
-    extinction: int | None
+Settings = Mapping[str, Any]
+"""The command line's flags, with _ for -. One that is None keeps its stored or default value."""
 
 
 def build_model(book: Workbook, sheet: str | None, settings: Settings) -> Stored:
     """The stored model, unless `fresh`, with the settings laid over it."""
-    if unknown := settings.keys() - Settings.__annotations__.keys():
+    if unknown := settings.keys() - {"fresh", *Flags.declared(), *Options.declared()}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     sheet = choose_sheet(book, sheet)
-    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    given = {name: value for name, value in settings.items() if value is not None}
     stored = Stored(Model(sheet), "") if given.pop("fresh", False) else load_model(book, sheet)
-    texts = {item.name: given.pop(item.name, ()) for item in fields(Flags)}
+    texts = {name: given.pop(name, ()) for name in Flags.declared()}
     flags = Flags(**{name: [value] if isinstance(value, str) else value for name, value in texts.items()})
     model = apply_flags(stored.model, flags, References(book, sheet))
     source = " and ".join(filter(None, [stored.source, "the flags" if any(texts.values()) else ""]))
     return Stored(replace(model, options=replace(model.options, **given)), source, stored.solver)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Job:
-    """A model that has been checked and compiled, and can be run."""
+    """A model that has been bound, compiled and verified, and can be run."""
 
-    book: Workbook
     stored: Stored
-    evaluator: str = "auto"
-    threads: int | None = None
-    live: LiveSheet | None = None
-    choices: Mapping[int, Choices] | None = None
-    """The values of orders and groups in an earlier run, if that is not the one on record."""
-    sweep: Sweep | None = None
-    seconds: dict[str, float] = field(default_factory=lambda: {"load": 0.0})
+    setup: Setup
+    compiled: Compiled
+    record: Record | None
+    seconds: dict[str, float]
 
-    def __post_init__(self) -> None:
-        started = time.perf_counter()
-        model = self.stored.model
-        self.record = record = read_record(self.book, model.sheet)
+    @property
+    def problem(self) -> Problem:
+        return self.compiled.problem
+
+    @classmethod
+    def prepare(
+        cls,
+        book: Workbook,
+        stored: Stored,
+        setup: Setup | None = None,
+        choices: Mapping[int, Choices] | None = None,
+        given: Iterable[str] = (),
+    ) -> "Job":
+        """`choices` are the values of orders and groups in an earlier run, if that is not the one on record."""
+        started, model, setup = time.perf_counter(), stored.model, setup or Setup()
+        record = read_record(book, model.sheet)
         cells = [cell for genes in model.active().genes for cell in genes.area.cells()]
-        untouched = record and record.written == [self.book.values.get(cell) for cell in cells]
-        choices = record.choices if record and untouched else self.choices
-        self.problem = Problem(self.book, model, self.evaluator, self.threads, choices, self.live, self.sweep)
-        self.seconds["compile"] = time.perf_counter() - started
+        if record and record.written == [book.values.get(cell) for cell in cells]:
+            choices = record.choices
+        with without_collection():
+            compiled = prepare(bind(book, model, choices, given), setup)
+        stored = stored._replace(model=with_choices(model, compiled.problem.layout.choices))
+        return cls(stored, setup, compiled, record, {"load": 0.0, "compile": time.perf_counter() - started})
 
     @classmethod
     def open(
-        cls,
-        path: Path,
-        sheet: str | None,
-        settings: Settings,
-        evaluator: str = "auto",
-        threads: int | None = None,
+        cls, path: Path, sheet: str | None, settings: Settings, evaluator: str = "auto", threads: int | None = None
     ) -> "Job":
         started = time.perf_counter()
-        book = read_workbook(path)
-        stored = build_model(book, sheet, settings)
-        return cls(book, stored, evaluator, threads, seconds={"load": time.perf_counter() - started})
+        with without_collection():
+            book = read_workbook(path)
+        stored, loading = build_model(book, sheet, settings), time.perf_counter() - started
+        given = [name for name in Options.declared() if settings.get(name) is not None]
+        job = cls.prepare(book, stored, Setup(evaluator, threads), given=given)
+        return replace(job, seconds=job.seconds | {"load": loading})
 
     def saved_memory(self) -> Memory:
-        model = self.stored.model
+        model, book = self.problem.model, self.problem.book
         if self.record is None:
-            raise cannot_continue(f'{self.book.path.name} holds no saved run of "{model.sheet}"')
-        if [x.area for x in load_model(self.book, model.sheet).model.active().genes] != [
-            x.area for x in model.active().genes
-        ]:
+            raise cannot_continue(f'{book.path.name} holds no saved run of "{model.sheet}"')
+        if [x.area for x in load_model(book, model.sheet).model.active().genes] != [x.area for x in model.genes]:
             raise cannot_continue("the adjustable cells have changed")
         return self.record.memory_for(self.problem.layout)
 
@@ -126,12 +101,12 @@ class Job:
         self,
         memory: Memory | None = None,
         cancelled: Callable[[], bool] = lambda: False,
-        on_progress: Callable[[Progress], None] | None = None,
+        on_progress: Callable[[Compiled, Progress], None] | None = None,
     ) -> Result:
         started = time.perf_counter()
-        outcome, memory = run(self.problem, memory, cancelled, on_progress)
+        outcome = run(self.compiled, self.setup, memory, cancelled, on_progress)
         seconds = self.seconds | {"search": time.perf_counter() - started, "save": 0.0}
-        return Result(**vars(outcome), seconds=seconds, problem=self.problem, stored=self.stored, memory=memory)
+        return Result(**vars(outcome), seconds=seconds, stored=self.stored, in_excel=self.setup.live is not None)
 
 
 def solve(
@@ -142,7 +117,7 @@ def solve(
     evaluator: str = "auto",
     threads: int | None = None,
     cancelled: Callable[[], bool] = lambda: False,
-    **settings: Unpack[Settings],
+    **settings: Any,
 ) -> Result:
     """Optimise the model on a sheet. No file changes until you call `save` on the result.
 

@@ -46,14 +46,13 @@ def discover(
 ) -> None:
     """Find a formula that predicts one column from the others, and write it to a new sheet."""
     announce_compiling()
-    from sheetevolve.api.discover import Finding
+    from sheetevolve.api.discover import Finding, read_table
     from sheetevolve.api.result import output_path, plot_path
-    from sheetevolve.discovery.data import read_data
     from sheetevolve.discovery.finder import Request, find
     from sheetevolve.tables.finding import Source
 
     source = Source.open(data, decimal)
-    table = read_data(source, sheet, cells, target, inputs or (), exclude or ())
+    table = read_table(source, sheet, cells, target, inputs or (), exclude or ())
     output_path(source.book, output, "discovered")
     plot = plot and plot_path(plot)
     with stop_on_interrupt() as cancelled:
@@ -76,6 +75,8 @@ def discover(
 
 
 def _print(finding: "Finding", written: Path) -> None:
+    from sheetevolve.output.stops import stop_reason
+
     found, data = finding.found, finding.data
     out.print(f"{data.target_name} = {found.formula}\n", style="bold green")
     figures = [
@@ -89,7 +90,7 @@ def _print(finding: "Finding", written: Path) -> None:
     for line in (
         f"Fitted on {len(data.rows):,} rows, with {ranges}.",
         *finding.remarks,
-        f"Stopped because {found.stop_reason}.",
+        f"Stopped because {stop_reason(found.conclusion)}.",
     ):
         out.print(line)
     out.print(f"Saved {written}", style="bold")

@@ -66,14 +66,14 @@ def solve(
     from sheetevolve.cli.summary import print_model, print_result, progress_text
 
     job = Job.open(book, sheet, settings, evaluator, threads)
-    output_path(job.book, output)
+    output_path(job.problem.book, output)
     plot = plot and plot_path(plot)
     memory = job.saved_memory() if resume else None
     if not as_json:
         print_model(job)
     with stop_on_interrupt() as cancelled:
         with status_line() as show:
-            result = job.run(memory, cancelled, lambda progress: show(progress_text(job, progress)))
+            result = job.run(memory, cancelled, lambda *state: show(progress_text(*state)))
         written = None if result.status == "unbounded" else result.save(output)
     if plot:
         result.plot(plot)

@@ -7,9 +7,11 @@ from sheetevolve.api.result import Result
 from sheetevolve.api.solve import Job
 from sheetevolve.cli.terminal import MOST_ROWS, out, print_table
 from sheetevolve.model.flags import describe
+from sheetevolve.output.wording import headline, remarks, state_text
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.stopping import Moment
 from sheetevolve.solving.audit import Audit
+from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.outcome import in_sheet_terms
 from sheetevolve.workbook.values import display
 
@@ -47,15 +49,15 @@ def print_result(result: Result, written: Path | None, wanted: Path | None) -> N
                 x.text,
                 display(x.value, 8),
                 display(x.limit, 8),
-                x.verdict,
+                state_text(x),
                 "" if x.shadow_price is None else display(x.shadow_price, 6),
             )
             for x in sorted(answer.constraints, key=lambda x: x.state != "missed")
         ],
         numeric=(1, 2, 4),
     )
-    out.print(result.headline, style="bold green" if result.succeeded else "bold red")
-    for line in result.remarks:
+    out.print(headline(result), style="bold green" if result.succeeded else "bold red")
+    for line in remarks(result):
         out.print(line)
     for note in result.notes:
         out.print(f"Note: {note}", style="yellow")
@@ -96,8 +98,8 @@ def print_audit(audit: Audit) -> None:
     )
 
 
-def progress_text(job: Job, progress: Progress) -> str:
+def progress_text(compiled: Compiled, progress: Progress) -> str:
     rate = progress.evaluations / max(progress.seconds, 1e-3)
-    history = in_sheet_terms([Moment(0, progress.best.cost, 0.0)], job.problem.model.goals)
+    history = in_sheet_terms([Moment(0, progress.best.cost, 0.0)], compiled)
     best = "nothing feasible yet" if progress.best.violation else f"best {history[0].best:.8g}"
     return f"{progress.seconds:4.1f} s  {best}  {progress.evaluations:,} trials ({rate:,.0f}/s)  Ctrl-C keeps the best"

@@ -13,9 +13,8 @@ from sheetevolve.errors import UserError
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.search.space import Floats
-from sheetevolve.solving.baseline import Baseline
 from sheetevolve.tables.finding import DataTable, Source, find_table, loosely
-from sheetevolve.workbook.address import Cell
+from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value, display
 
@@ -44,14 +43,7 @@ class Data:
     """The whole table, as it was read."""
 
 
-def read_data(
-    source: Source, sheet: str | None, cells: str | None, target: str, inputs: Sequence[str], exclude: Sequence[str]
-) -> Data:
-    region = source.region(sheet, cells, target)
-    if any(cell.sheet == region.sheet for cell in source.book.formulas):
-        source = replace(
-            source, book=Baseline(source.book, (), {}, seed=1).book
-        )  # saved values may be stale, or absent
+def read_data(source: Source, region: Area, target: str, inputs: Sequence[str], exclude: Sequence[str]) -> Data:
     table = _with_truths(find_table(source, region, target))
     goal = table.column(target)
     asked, unwanted = _columns(table, inputs), _columns(table, exclude)

@@ -19,7 +19,7 @@ from sheetevolve.discovery.tree import FUNCTIONS, Tree, apply, number, read_func
 from sheetevolve.errors import UserError
 from sheetevolve.search.driver import Driver, Progress, one_blas_thread
 from sheetevolve.search.options import SearchOptions
-from sheetevolve.search.protocol import Method
+from sheetevolve.search.protocol import Conclusion, Method, Stop
 from sheetevolve.search.space import Flags, Floats
 from sheetevolve.search.stopping import Budget, Moment
 
@@ -60,7 +60,7 @@ class Discovery:
     held_out: Flags
     method: str
     seed: int
-    stop_reason: str
+    conclusion: Conclusion
     history: tuple[Moment, ...]
     diversity: tuple[Diversity, ...]
 
@@ -169,7 +169,9 @@ def find(inputs: Floats, target: Floats, names: Sequence[str], request: Request)
         )
 
 
-def _default(judge: Judge, options: SearchOptions, request: Request, started: float) -> tuple[str, tuple[Moment, ...]]:
+def _default(
+    judge: Judge, options: SearchOptions, request: Request, started: float
+) -> tuple[Conclusion, tuple[Moment, ...]]:
     seconds = options.time_limit * (1 - _POLISHING_SHARE)
     budget = Budget(seconds, 0, 0, request.cancelled)
     for trees in proposals(*judge.training, judge.functions):
@@ -189,15 +191,15 @@ def _default(judge: Judge, options: SearchOptions, request: Request, started: fl
         driver = drive(method, method.evaluate, replace(options, time_limit=left), request)
         for tree in method.finds():
             judge.consider(tree)
-        reason = (
-            driver.verdict.reason
-            if driver.verdict and driver.budget.elapsed() < left
-            else f"it reached the time limit of {options.time_limit:g} s"
-        )
-        return reason, tuple(driver.history.moments)
-    return "a formula fits exactly" if judge.solved else budget.reason().replace(
-        f"{seconds:g}", f"{options.time_limit:g}"
-    ), ()
+        return _under_the_full_limit(driver.conclusion, options), tuple(driver.history.moments)
+    return _under_the_full_limit(Conclusion(Stop.FORMULA_FITS) if judge.solved else budget.reason(), options), ()
+
+
+def _under_the_full_limit(conclusion: Conclusion | None, options: SearchOptions) -> Conclusion:
+    """Each stage has only a share of the time, but the user knows the limit as a whole."""
+    if conclusion is None or conclusion.stop is Stop.TIME_LIMIT:
+        return Conclusion(Stop.TIME_LIMIT, options.time_limit)
+    return conclusion
 
 
 def _polished(judge: Judge, training: Sample) -> Candidate:
@@ -210,7 +212,7 @@ def _polished(judge: Judge, training: Sample) -> Candidate:
 
 def _classic(
     judge: Judge, options: SearchOptions, request: Request
-) -> tuple[str, tuple[Moment, ...], tuple[Diversity, ...]]:
+) -> tuple[Conclusion, tuple[Moment, ...], tuple[Diversity, ...]]:
     """The methods as published: no fitting of constants. Each generation's best is a candidate."""
     sample, variables = judge.training.first(4 * _SEARCH_ROWS), len(judge.training.inputs)
     symbols = frozenset(Symbol.SQUARE if symbol is Symbol.POWER else symbol for symbol in judge.functions)
@@ -245,7 +247,7 @@ def _classic(
     for row in list(leaders)[-300:]:
         tree = _unprotected(unflatten(np.frombuffer(row)), judge.training.inputs, judge.held_out.inputs)
         judge.consider(judge.tidied(tree), refit=False)
-    return driver.verdict.reason if driver.verdict else "", tuple(driver.history.moments), diversity
+    return _under_the_full_limit(driver.conclusion, options), tuple(driver.history.moments), diversity
 
 
 def _unprotected(tree: Tree, *samples: Floats) -> Tree:

@@ -13,7 +13,7 @@ from sheetevolve.discovery.gp import roulette
 from sheetevolve.discovery.kernel import UNIT, Symbol, express
 from sheetevolve.discovery.tree import tokens
 from sheetevolve.jit import jit
-from sheetevolve.search.protocol import Memory, Scores, Verdict
+from sheetevolve.search.protocol import Conclusion, Memory, Scores, Stop
 from sheetevolve.search.space import Floats
 
 
@@ -75,11 +75,11 @@ class Gep:
         )
         self._costs: Floats | None = None
 
-    def ask(self) -> Floats | Verdict:
+    def ask(self) -> Floats | Conclusion:
         settings, costs = self._settings, self._costs
         if costs is not None:
             if costs.min() <= 0:
-                return Verdict("a formula fits")
+                return Conclusion(Stop.FORMULA_FITS)
             chosen = roulette(np.maximum(settings.best_fitness - costs, 0), (len(costs),), self._rng)
             chosen[0] = costs.argmin()
             self.chromosomes = self.chromosomes[chosen]

@@ -7,7 +7,7 @@ import numpy as np
 
 from sheetevolve.discovery.kernel import CROSSOVER, MUTATION, REPRODUCTION, Symbol, breed, edit_distances, ramped
 from sheetevolve.discovery.tree import sizes, tokens
-from sheetevolve.search.protocol import Memory, Scores, Verdict
+from sheetevolve.search.protocol import Conclusion, Memory, Scores, Stop
 from sheetevolve.search.space import Floats, Wholes
 
 ARITHMETIC = frozenset({Symbol.ADD, Symbol.SUBTRACT, Symbol.MULTIPLY, Symbol.SAFE_DIVIDE})
@@ -65,11 +65,11 @@ class TreeGp:
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))
 
-    def ask(self) -> Floats | Verdict:
+    def ask(self) -> Floats | Conclusion:
         settings, costs, rng = self._settings, self._costs, self._rng
         if costs is not None:
             if costs.min() < settings.good_enough:
-                return Verdict("a formula fits")
+                return Conclusion(Stop.FORMULA_FITS)
             shape = len(costs), 2
             parents = (
                 tournaments(costs, shape, settings.tournament, rng)

@@ -8,7 +8,7 @@ from sheetevolve.discovery.gp import tournaments
 from sheetevolve.discovery.judge import Sample
 from sheetevolve.discovery.kernel import CROSSOVER, END, MUTATION, NUDGE, Symbol, breed, fit, ramped
 from sheetevolve.discovery.tree import Tree, apply, number, pack, sizes, tokens, unflatten
-from sheetevolve.search.protocol import Memory, Scores, Verdict
+from sheetevolve.search.protocol import Conclusion, Memory, Scores, Stop
 from sheetevolve.search.space import Floats
 
 _POPULATION, _LONGEST, _DEEPEST = 300, 45, 12
@@ -37,9 +37,9 @@ class Memetic:
     def _seed(self) -> int:
         return int(self._rng.integers(2**31))
 
-    def ask(self) -> Floats | Verdict:
+    def ask(self) -> Floats | Conclusion:
         if any(error <= self._floor for error, _, _ in self._best.values()):
-            return Verdict("a formula fits exactly")
+            return Conclusion(Stop.FORMULA_FITS)
         if not len(self._trees) or self._stale >= _PATIENCE:
             known = np.vstack((self._seeds, *(row for _, row, _ in self._best.values())))
             fresh = _padded(ramped(_POPULATION, 1, 3, *self._primitives, self._seed()))

@@ -1,7 +1,7 @@
 """The adjustable cells of a live workbook, written only while they still hold what we last left there."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
 from sheetevolve.errors import UserError
@@ -62,13 +62,13 @@ class AdjustableCells:
     def values(self) -> list[Value]:
         return [value for values in self.held.values() for value in values]
 
-    def write(self, values: Sequence[Value]) -> None:
+    def write(self, values: Mapping[Cell, Value]) -> None:
+        """A cell that is not named, because merging hides it, stays as it is."""
         for name, area in self._areas.items():
             if self._live.named_area(self.sheet, name) != area or self._live.read(area) != self.held[name]:
                 raise Edited(area)
-        remaining = iter(values)
         for name, area in self._areas.items():
-            wanted = [next(remaining) for _ in range(area.size)]
+            wanted = [*map(values.get, area.cells(), self.held[name])]
             if [*map(repr, wanted)] != [*map(repr, self.held[name])]:
                 self._live.write(area, wanted)
                 self.held[name] = wanted  # in case reading back is cut short

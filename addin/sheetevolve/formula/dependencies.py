@@ -1,17 +1,18 @@
-"""The slice: which formulas depend on the adjustable cells, and in what order."""
+"""What a formula reads, in what order formulas are calculated, and which of them follow some changing cells."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from sheetevolve.errors import UserError
+from sheetevolve.formula.parser import mentions
 from sheetevolve.formula.resolver import Resolver
-from sheetevolve.formula.syntax import Call, Chain, Expression, Name, Reference, TableReference, walk
+from sheetevolve.formula.syntax import Call, Chain, Expression, Reference, TableReference
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import CellIndex
 
 SHARED_ROWS = 64
 """Taller ranges are cut into pieces that running totals share, which keeps them from costing n²."""
 
-_ROAMING = frozenset({"OFFSET", "INDIRECT", "RAND", "RANDBETWEEN", "RANDARRAY", "ANCHORARRAY"})
+_ROAMING = frozenset({"OFFSET", "INDIRECT"})
 _MEASURING = frozenset({"ROW", "ROWS", "COLUMN", "COLUMNS"})
 
 
@@ -38,26 +39,33 @@ def _shape(part: Expression) -> object:
     return part.table if isinstance(part, TableReference) else None
 
 
+def reads(resolver: Resolver, tree: Expression, sheet: str) -> Reads:
+    references, roaming = [], []
+    measured: Expression | None = None
+    for part in resolver.parts(tree, sheet):
+        if isinstance(part, Call) and part.name in _MEASURING and part.arguments:
+            measured = part.arguments[0]
+        if _roams(part):
+            roaming.append(part)
+        if isinstance(part, Reference | TableReference) and part is not measured:
+            references.append(part)
+    return references, roaming
+
+
 class Dependencies:
     """Errs on the side of evolving: what OFFSET and INDIRECT read is known only once they are lowered."""
 
-    def __init__(self, resolver: Resolver, inputs: Collection[Cell], lenient: bool = False) -> None:
-        """If `lenient`, a formula that cannot be parsed reads nothing, rather than being an error."""
-        self._lenient = lenient
+    def __init__(self, resolver: Resolver, inputs: Collection[Cell]) -> None:
         self._resolver, self._formulas = resolver, resolver.book.formulas
-        self._inputs = set(inputs)
-        self._index = CellIndex(self._formulas.keys() | self._inputs)
+        self.inputs = set(inputs)
+        self._indexes = resolver.book.formula_index, CellIndex(self.inputs.difference(self._formulas))
         self._evolves: dict[Cell | Area, bool] = dict.fromkeys(inputs, True)
         self._reads: dict[tuple[int, str], Reads] = {}
-        self._all_evolve = False
         self._only_suspect: set[Cell | Area] = set()
         self._readers: dict[Cell | Area, list[Cell | Area]] = {}
         self._downstream: tuple[object, set[Cell]] = None, set()
         self.order: list[Cell] = []
-        """The evolving formulas met so far, each after those that it reads."""
-
-    def treat_all_as_evolving(self) -> None:
-        self._all_evolve = True
+        """The formulas met so far, each after those that it reads."""
 
     def evolves(self, cell: Cell) -> bool:
         if cell not in self._evolves and cell in self._formulas:
@@ -67,51 +75,34 @@ class Dependencies:
     def surely_evolves(self, cell: Cell) -> bool:
         return self.evolves(cell) and cell not in self._only_suspect
 
-    def reads(self, tree: Expression, sheet: str) -> Reads:
-        references, roaming, trees, seen = [], [], [tree], set()
-        while trees:
-            measured: Expression | None = None
-            for part in walk(trees.pop()):
-                if isinstance(part, Call) and part.name in _MEASURING and part.arguments:
-                    measured = part.arguments[0]
-                if _roams(part):
-                    roaming.append(part)
-                if isinstance(part, Reference | TableReference):
-                    references += [] if part is measured else [part]
-                elif isinstance(part, Name | Call):
-                    name = part if isinstance(part, Name) else Name(None, part.name)
-                    if name not in seen and (definition := self._resolver.definition(name, sheet)):
-                        trees.append(definition)
-                    seen.add(name)
-        return references, roaming
-
     def cell_reads(self, cell: Cell) -> Reads:
         try:
             tree = self._resolver.tree(cell)
-        except UserError:
-            if self._lenient:
-                return [], []
-            raise
+        except UserError:  # that is reported only if the formula has to be calculated
+            text, origin, _, _ = self._formulas[cell]
+            return reads(self._resolver, mentions(text, origin), cell.sheet)
         key = id(tree), cell.sheet
         if key not in self._reads:
-            self._reads[key] = self.reads(tree, cell.sheet)
+            self._reads[key] = reads(self._resolver, tree, cell.sheet)
         return self._reads[key]
 
     def precedents(self, item: Cell | Area) -> Iterator[Cell | Area]:
         """The formulas, inputs and ranges that a formula or range reads directly."""
         if isinstance(item, Area):
-            used = self._index.clip(item) if item.height > SHARED_ROWS else item
-            yield from used.halves() if used.height > SHARED_ROWS else self._index.within(used)
-        elif item in self._formulas and item not in self._inputs:
+            formulas, inputs = self._indexes
+            used = formulas.clip(item).span(inputs.clip(item)) if item.height > SHARED_ROWS else item
+            yield from used.halves() if used.height > SHARED_ROWS else formulas.within(used) + inputs.within(used)
+        elif item in self._formulas and item not in self.inputs:
             formula = self._formulas[item]
             if formula.area is not None and formula.origin != item:
                 yield formula.origin
                 return
             for reference in self.cell_reads(item)[0]:
                 for area in self._resolver.areas(reference, item):
+                    yield from self._resolver.book.spills_into(area)
                     if area.top != area.bottom or area.left != area.right:
                         yield area
-                    elif (cell := area.first) in self._formulas or cell in self._inputs:
+                    elif (cell := area.first) in self._formulas or cell in self.inputs:
                         yield cell
 
     def explore(self, roots: Iterable[Cell]) -> None:
@@ -138,9 +129,7 @@ class Dependencies:
                         break
                 else:
                     finished.append(stack.pop()[0])
-                    if self._all_evolve:
-                        sure.append(item)
-                    elif isinstance(item, Cell) and self.cell_reads(item)[1]:
+                    if isinstance(item, Cell) and self.cell_reads(item)[1]:
                         suspect.append(item)
         for sources in (sure, suspect):
             while sources:
@@ -149,7 +138,7 @@ class Dependencies:
                     sources += readers.get(item, ())
                     if sources is suspect:
                         self._only_suspect.add(item)
-        self.order += [item for item in finished if evolves[item] and isinstance(item, Cell)]
+        self.order += [item for item in finished if isinstance(item, Cell)]
 
     def upstream(self, roots: Iterable[Cell]) -> list[Cell]:
         """The roots and every formula or input that they read, nearest first."""

@@ -32,6 +32,8 @@ from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Cell
 from sheetevolve.workbook.values import Value
 
 DEEPEST_NESTING = 150
+LONGEST_FORMULA = 16_384
+"""Excel's own limit is 8,192, but files add prefixes to its newer functions."""
 
 _LETTER = (
     r"\w\u00a1-\U0010ffff"  # \w alone lacks the vowel signs of Thai and Hindi, and symbols such as the degree sign
@@ -64,8 +66,8 @@ class FormulaError(UserError):
     """Text that is no formula. Callers add which cell or flag it came from."""
 
 
-class TooDeep(FormulaError):
-    pass
+class OverLimit(FormulaError):
+    """A formula that would exhaust the stack."""
 
 
 class _Token(NamedTuple):
@@ -77,10 +79,21 @@ class _Token(NamedTuple):
 
 def parse(text: str, origin: Cell) -> Expression:
     """The tree of a formula that was written for the cell `origin`."""
+    if len(text) > LONGEST_FORMULA:
+        raise OverLimit(f"it has more than {LONGEST_FORMULA:,} characters, which is our limit")
     parser = _Parser(_tokens(text.removeprefix("=")), origin)
     expression = parser.union()
     parser.expect("")
     return expression
+
+
+def mentions(text: str, origin: Cell) -> Expression:
+    """For a formula that cannot be parsed: a call whose arguments are the references and names in its text."""
+    found = []
+    for match in _TOKEN.finditer(text[:LONGEST_FORMULA]):
+        if match.lastgroup in ("area", "name", "table"):
+            found.append(parse(match[0], origin))
+    return Call("UNREADABLE", tuple(found))
 
 
 def _tokens(text: str) -> list[_Token]:
@@ -132,7 +145,7 @@ class _Parser:
     def _nest(self) -> None:
         self._depth += 1
         if self._depth > DEEPEST_NESTING:
-            raise TooDeep(f"it is nested more than {DEEPEST_NESTING} deep, which is our limit")
+            raise OverLimit(f"it is nested more than {DEEPEST_NESTING} deep, which is our limit")
 
     def _expression(self, weakest: int) -> Expression:
         depth = self._depth

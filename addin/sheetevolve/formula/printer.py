@@ -3,6 +3,7 @@
 from openpyxl.utils.cell import get_column_letter
 
 from sheetevolve.errors import CellError
+from sheetevolve.formula.signatures import name_in_files
 from sheetevolve.formula.syntax import (
     PRECEDENCE,
     SIGN_PRECEDENCE,
@@ -15,6 +16,7 @@ from sheetevolve.formula.syntax import (
     Reference,
     TableReference,
     Unary,
+    map_children,
 )
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Cell, quote_sheet
 from sheetevolve.workbook.values import Value, number_text
@@ -49,8 +51,8 @@ def formula_text(expression: Expression, home: Cell = _ORIGIN, brief: bool = Fal
                 return f"{table}[{selector}]"
             case Unary("(", operand):
                 return f"({text(operand)})"
-            case Unary("%", operand):
-                return bound(operand, SIGN_PRECEDENCE) + "%"
+            case Unary("%" | "#" as sign, operand):
+                return bound(operand, SIGN_PRECEDENCE) + sign
             case Unary(sign, operand):
                 return sign + bound(operand, SIGN_PRECEDENCE)
             case Chain(operators, operands):
@@ -63,6 +65,16 @@ def formula_text(expression: Expression, home: Cell = _ORIGIN, brief: bool = Fal
                 return f"{name}({','.join(map(text, arguments))})"
 
     return text(expression)
+
+
+def file_text(expression: Expression) -> str:
+    """As a file stores a formula, with the prefixes of Excel's newer functions."""
+
+    def prefixed(part: Expression) -> Expression:
+        part = map_children(part, prefixed)
+        return Call(name_in_files(part.name), part.arguments) if isinstance(part, Call) else part
+
+    return formula_text(prefixed(expression))
 
 
 def literal_text(value: Value) -> str:

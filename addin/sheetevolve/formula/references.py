@@ -8,6 +8,7 @@ from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.parser import FormulaError, parse
 from sheetevolve.formula.printer import formula_text
 from sheetevolve.formula.resolver import Resolver
+from sheetevolve.formula.signatures import NEED_REFERENCES, RETURN_REFERENCES, takes_range
 from sheetevolve.formula.syntax import (
     Call,
     Chain,
@@ -43,13 +44,13 @@ class References:
                 f'"{text}" cannot be read: {error}. Write it as in a formula, such as B2:B9 or Sheet2!A1.'
             ) from None
         anchored = self._anchored(tree, text)
-        self.closed(anchored)
+        _refuse_arrays_for_ranges(self.closed(anchored), text)
         return anchored
 
     def _with_quotes(self, text: str) -> str:
         """A shell eats the quotes around a sheet's name, and results print it without them."""
         names = "|".join(re.escape(sheet.strip()) for sheet in sorted(self.book.sheets, key=len, reverse=True))
-        pattern = rf"(?:^|(?<=[-+*/(,=<>.]))\s*({names})\s*!|'(?:[^']|'')*'!"
+        pattern = rf"(?:^|(?<=[-+*/(,=<>.]))\s*({names})\s*!|'(?:[^']|'')*'!|\"[^\"]*\""
         return re.sub(pattern, lambda match: quote_sheet(match[1]) + "!" if match[1] else match[0], text, flags=re.I)
 
     def _anchored(self, tree: Expression, text: str) -> Expression:
@@ -132,6 +133,26 @@ class References:
         return formula_text(
             Reference.to(expression) if isinstance(expression, Area) else expression, self.home, brief=True
         )
+
+
+def _refuse_arrays_for_ranges(tree: Expression, text: str) -> None:
+    """Stored in a name, such a formula would make Excel offer to repair the file."""
+    for call in walk(tree):
+        if not isinstance(call, Call) or call.name not in NEED_REFERENCES:
+            continue
+        if not all(_is_reference(x) for place, x in enumerate(call.arguments) if takes_range(call.name, place)):
+            raise UserError(
+                f'"{text}" gives {call.name} a calculation where Excel takes only a range. '
+                "Put that part in cells, or use SUMPRODUCT."
+            )
+
+
+def _is_reference(tree: Expression) -> bool:
+    if isinstance(tree, Unary) and tree.operator == "(":
+        return _is_reference(tree.operand)
+    if isinstance(tree, Chain):
+        return tree.operators[0] in (":", " ", ",")
+    return isinstance(tree, Reference) or (isinstance(tree, Call) and tree.name in RETURN_REFERENCES)
 
 
 def _outside_calls(tree: Expression) -> Iterator[Reference]:

@@ -1,14 +1,16 @@
 """Formulas in the light of their workbook: parsed once, with names, sheets and tables looked up."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
+from functools import lru_cache
 
 from openpyxl.utils.cell import column_index_from_string
 
 from sheetevolve.errors import CellError, UserError
-from sheetevolve.formula.parser import FormulaError, parse
-from sheetevolve.formula.syntax import Expression, Literal, Name, Reference, TableReference
+from sheetevolve.formula.parser import FormulaError, OverLimit, parse
+from sheetevolve.formula.pinning import Pinning
+from sheetevolve.formula.syntax import Call, Expression, Literal, Name, Reference, TableReference, walk
 from sheetevolve.workbook.address import LAST_COLUMN, Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
@@ -22,8 +24,9 @@ _TABLE_ITEM = re.compile(r"\[((?:'.|[^\]'])*)\]")
 
 
 class Resolver:
-    def __init__(self, book: Workbook) -> None:
-        self.book = book
+    def __init__(self, book: Workbook, pinning: Pinning | None = None) -> None:
+        """Without `pinning`, formulas are as they were written."""
+        self.book, self._pinning = book, pinning
         self._by_cell: dict[Cell, Expression] = {}
         self._by_pattern: dict[str, Expression] = {}
         self._definitions: dict[tuple[str | None, str], Expression | None] = {}
@@ -36,20 +39,34 @@ class Resolver:
 
     def tree(self, cell: Cell) -> Expression:
         """The formula of a cell. Formulas that were filled down or across share one tree."""
-        text, origin, _, _ = self.book.formulas[cell]
-        tree = self._by_cell.get(origin)
+        tree = self._by_cell.get(cell)
         if tree is None:
-            pattern = _pattern(text, origin)
-            tree = self._by_pattern.get(pattern)
-            if tree is None:
-                try:
-                    tree = self._by_pattern[pattern] = parse(text, origin)
-                except FormulaError as error:
-                    raise UserError(
-                        f"The formula in {cell} cannot be read: {error}. Enter it again in Excel."
-                    ) from None
-            self._by_cell[origin] = tree
+            tree = self._written(cell)
+            if self._pinning and self._pinning.applies_to(cell):
+                tree = self._pinning.pinned(tree, cell)
+            self._by_cell[cell] = tree
         return tree
+
+    def _written(self, cell: Cell) -> Expression:
+        text, origin, _, _ = self.book.formulas[cell]
+        pattern = pattern_of(text, origin)
+        if pattern not in self._by_pattern:
+            try:
+                self._by_pattern[pattern] = parse(text, origin)
+            except FormulaError as error:
+                remedy = "Spread it over several cells" if isinstance(error, OverLimit) else "Enter it again in Excel"
+                raise UserError(f"The formula in {cell} cannot be read: {error}. {remedy}.") from None
+        return self._by_pattern[pattern]
+
+    def parts(self, tree: Expression, sheet: str) -> Iterator[Expression]:
+        """Every part of a formula, and of the names that it uses."""
+        trees, seen = [tree], set()
+        for part in (part for tree in trees for part in walk(tree)):
+            yield part
+            name = Name(None, part.name) if isinstance(part, Call) else part
+            if isinstance(name, Name) and name not in seen:
+                seen.add(name)
+                trees += filter(None, [self.definition(name, sheet)])
 
     def definition(self, name: Name, sheet: str) -> Expression | None:
         """What a name stands for in a formula on `sheet`, or None if it is not defined."""
@@ -61,6 +78,7 @@ class Resolver:
             if text is not None:
                 try:
                     tree = parse(text, Cell(sheet, 1, 1))
+                    tree = self._pinning.with_clock(tree) if self._pinning else tree
                 except FormulaError:
                     tree = Literal(CellError.NAME)
             self._definitions[key] = tree
@@ -75,6 +93,8 @@ class Resolver:
             return [reference.area(home.sheet, home)]
         if sheet := self.book.find_sheet(reference.sheet):
             return [reference.area(sheet, home)]
+        if reference.sheet.lower() in self.book.linked_sheets:
+            return [reference.area(reference.sheet.lower(), home)]
         ends = [self.book.find_sheet(end) or "" for end in reference.sheet.split(":")]
         if not all(ends):
             return []
@@ -114,7 +134,8 @@ def is_linked(expression: Expression) -> bool:
     return isinstance(expression, Reference | Name) and "]" in (expression.sheet or "")
 
 
-def _pattern(text: str, origin: Cell) -> str:
+@lru_cache(maxsize=256)  # the cells of a shared formula ask for the same one in turn
+def pattern_of(text: str, origin: Cell) -> str:
     """Equal for formulas whose trees are equal. It costs a tenth of parsing."""
     quoted: list[str] = []
 

@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeVar
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Expression
-from sheetevolve.model.definition import Constraint, Genes, Goal, Model, Options, Priority, Sense
+from sheetevolve.model.definition import Constraint, Genes, Goal, Model, Priority, Sense
 from sheetevolve.model.flags import genes_between, read_constraint, read_number
+from sheetevolve.model.options import Options
 from sheetevolve.model.validation import mistakes
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.values import number_text
@@ -121,9 +122,9 @@ def to_model(draft: Draft, options: Options, references: References) -> tuple[Mo
         options,
     )
     places = {id(part): (table, number) for part, table, number in parts}
-    for part, message in mistakes(model, references):
+    for part, message, in_bounds in mistakes(model, references):
         if part is not None:
-            complaints.append(Complaint(*places[id(part)], 2 if "bound" in message else 0, message))
+            complaints.append(Complaint(*places[id(part)], 2 if in_bounds else 0, message))
         elif not complaints:
             complaints.append(
                 Complaint(

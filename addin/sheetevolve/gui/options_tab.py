@@ -6,7 +6,8 @@ from typing import Any
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QFrame, QScrollArea, QWidget
 
 from sheetevolve.gui.look import heading, with_properties
-from sheetevolve.model.definition import Options
+from sheetevolve.model.options import Options
+from sheetevolve.search.options import Option
 
 
 class _Number(QDoubleSpinBox):
@@ -23,37 +24,27 @@ class _Number(QDoubleSpinBox):
         return f"{value:.15f}".rstrip("0").rstrip(".").replace(".", self.locale().decimalPoint())
 
 
-def _choice(labels: dict[Any, str]) -> QComboBox:
-    box = QComboBox()
-    for value, label in labels.items():
-        box.addItem(label, value)
-    return box
+def _field(default: object, declared: Option) -> tuple[str, QWidget]:
+    """A label and its widget."""
+    if declared.choices:
+        box = QComboBox()
+        for value, label in declared.choices:
+            box.addItem(label, value)
+        return declared.label, box
+    if isinstance(default, bool):
+        return "", QCheckBox(declared.label)
+    step = 1 if isinstance(default, int) else min(declared.high / 100, 10)
+    return declared.label, _Number(declared.low, declared.high, step, declared.lowest_means)
 
 
 class OptionsTab(QScrollArea):
     def __init__(self, in_excel: bool) -> None:
         super().__init__()
-        general: dict[str, tuple[str, QWidget]] = {
-            "method": ("Method", _choice({"auto": "Automatic", "classic": "Classic genetic algorithm"})),
-            "seed": ("Random seed", _Number(0, 1e15 - 1, 1)),
-            "time_limit": ("Time limit, seconds", _Number(0.01, 1e9, 10)),
-            "generations": ("Most generations", _Number(0, 1e12, 1, "No limit")),
-            "unchanged": ("Stop if unchanged for", _Number(-1, 1e12, 1, "The method's own rule")),
-            "tolerance": ("Tolerance of hard constraints", _Number(0, 0.99, 1e-6)),
-            "keep_best": ("Best answers to list", _Number(0, 1e6, 1, "Only the winner")),
-        }
-        classic: dict[str, tuple[str, QWidget]] = {
-            "population": ("Population", _Number(2, 1e6, 1)),
-            "bits": ("Chromosome length", _choice({bits: f"{bits} bits" for bits in (8, 16, 32)})),
-            "crossover": ("Crossover rate", _Number(0, 1, 0.05)),
-            "mutation": ("Mutation rate", _Number(0, 1, 0.005)),
-            "generation_gap": ("Generation gap", _Number(0, 1, 0.01)),
-            "elitism": ("", QCheckBox("Elitism: the fittest survive")),
-            "diversity": ("", QCheckBox("Diversity: small local steps")),
-            "diversity_rate": ("Diversity rate", _Number(0, 1, 0.05)),
-            "diversity_radius": ("Diversity radius", _Number(0, 1, 0.001)),
-            "extinction": ("Extinction after", _Number(0, 1e9, 1, "Never")),
-        }
+        general: dict[str, tuple[str, QWidget]] = {}
+        classic: dict[str, tuple[str, QWidget]] = {}
+        for name, declared in Options.declared().items():
+            if declared.label:
+                (classic if declared.method else general)[name] = _field(getattr(Options, name), declared)
         self.fields = {name: widget for name, (_, widget) in (general | classic).items()}
         self.show_in_sheet = with_properties(QCheckBox("Show the best in the sheet as it improves"), checked=True)
         self.on_top = with_properties(QCheckBox("Keep this window above Excel"), checked=in_excel)

@@ -21,10 +21,11 @@ from sheetevolve.api.result import Result
 from sheetevolve.formula.references import References
 from sheetevolve.gui.charts import ChartView
 from sheetevolve.gui.look import Message, trouble_colour, with_properties
+from sheetevolve.output.wording import headline, history_label, remarks, state_text
 from sheetevolve.search.stopping import Moment
 from sheetevolve.session.base import Update
 from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.outcome import Answer, history_label
+from sheetevolve.solving.outcome import Answer
 from sheetevolve.workbook.values import display
 
 _MOST_ROWS = 500
@@ -113,8 +114,8 @@ class RunPanel(QWidget):
     def show_result(self, result: Result) -> None:
         self._show_speed(result.evaluations, result.seconds["search"])
         self._show_answer(result.answer, result.problem.references)
-        self.status.say("\n".join([result.headline, result.remarks[0], *result.notes]), trouble=not result.succeeded)
-        self.status.setToolTip(html.escape(" ".join(result.remarks[1:])))
+        self.status.say("\n".join([headline(result), remarks(result)[0], *result.notes]), trouble=not result.succeeded)
+        self.status.setToolTip(html.escape(" ".join(remarks(result)[1:])))
         if not result.front:
             return self._show_history(result.history, history_label(result.problem.model).partition(",")[0])
         first, second = result.answer.goals[:2]
@@ -135,14 +136,14 @@ class RunPanel(QWidget):
             (references.show(x.goal.cell.area), display(x.before, 8), display(x.after, 8), "fitness")
             for x in answer.goals
         ]
-        rows += [(x.text, "", display(x.value, 8), x.verdict) for x in answer.constraints if x.state == "missed"][
+        rows += [(x.text, "", display(x.value, 8), state_text(x)) for x in answer.constraints if x.state == "missed"][
             :_MOST_ROWS
         ]
         rows += [
             (references.show(x.cell.area), display(x.before, 8), display(x.after, 8), x.bound and f"{x.bound} bound")
             for x in answer.genes[:_MOST_ROWS]
         ]
-        rows += [(x.text, "", display(x.value, 8), x.verdict) for x in answer.constraints if x.state != "missed"][
+        rows += [(x.text, "", display(x.value, 8), state_text(x)) for x in answer.constraints if x.state != "missed"][
             :_MOST_ROWS
         ]
         while self.values.topLevelItemCount() > len(rows):

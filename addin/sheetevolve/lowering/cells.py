@@ -1,23 +1,29 @@
-"""Cells to graph nodes, on demand and without recursion from cell to cell."""
+"""Cells to graph nodes, on demand and without recursion from cell to cell.
+
+Where every operand is constant the nodes fold to plain values, so this also is our own way to calculate a sheet.
+"""
 
 import math
-from collections.abc import Iterable
-from contextlib import suppress
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
+from sheetevolve.formula.syntax import Call, Expression
 from sheetevolve.graph.nodes import input_node
 from sheetevolve.lowering import functions  # noqa: F401  (importing it fills the registry)
 from sheetevolve.lowering.expressions import formula_context, lower_formula
 from sheetevolve.lowering.operands import Array, check_size
-from sheetevolve.lowering.scalar import Options, Scalar, Unsupported, constant, filled, number
-from sheetevolve.workbook.address import Area, Cell
-from sheetevolve.workbook.snapshot import CellIndex, Formula
-from sheetevolve.workbook.values import Value
+from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, filled, number
+from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
+from sheetevolve.workbook.snapshot import CellIndex
+from sheetevolve.workbook.values import Rows, Value
 
 _ALWAYS_DENSE = 2048
+_SEES_ERRORS = re.compile(r"\b(?:IS[A-Z]+|IFERROR|IFNA|TYPE)\(", re.IGNORECASE)
 
 
 class Input(NamedTuple):
@@ -30,6 +36,24 @@ class Input(NamedTuple):
     """If given, the candidate holds a position in this list, and the cell holds that value."""
     whole: bool = False
     """Whether it takes whole numbers only, so that they can be joined into text."""
+    decimals: int = 0
+    """If not 0, the candidate counts in units of the cell's last decimal place."""
+
+    def value(self, gene: float) -> Value:
+        """What the cell holds for this number in a candidate."""
+        if self.choices:
+            return self.choices[int(gene)]
+        return (gene / 10.0**self.decimals if self.decimals > 0 else gene * 10.0**-self.decimals) + 0.0
+
+    def scalar(self, column: int) -> Scalar:
+        data = input_node(column, self.low, self.high, self.whole)
+        if self.choices:
+            return Options([*map(constant, self.choices)]).pick(data)
+        return number(data / 10.0**self.decimals if self.decimals > 0 else data * 10.0**-self.decimals)
+
+
+Lender = Callable[[Expression, Cell, "Lowering"], Rows | None]
+"""Calculates one operation of the formula in a cell, or gives None if it cannot."""
 
 
 class NotCompilable(UserError):
@@ -57,34 +81,52 @@ class _Pending(Exception):
 
 
 class Lowering:
-    borrows_functions = True
-    """Whether IronCalc may work out constant sub-expressions that the mirror has no function for."""
+    """Lowers the formulas that follow the inputs. Every other cell is a constant with the book's value."""
 
-    def __init__(self, resolver: Resolver, inputs: Iterable[Input], dependencies: Dependencies | None = None) -> None:
-        self.resolver, self.book = resolver, resolver.book
-        self.scalars: dict[Cell, Scalar] = {}
-        self.inputs = tuple(inputs)
-        for column, (cell, low, high, choices, whole) in enumerate(self.inputs):
-            data = input_node(column, low, high, whole)
-            self.scalars[cell] = Options([*map(constant, choices)]).pick(data) if choices else number(data)
-        self.dependencies = dependencies or Dependencies(resolver, self.scalars.keys())
+    def __init__(
+        self,
+        resolver: Resolver,
+        dependencies: Dependencies,
+        inputs: Iterable[Input] = (),
+        known: Mapping[Cell, Value] | None = None,
+        failures: Mapping[Cell, UserError] | None = None,
+        lender: Lender | None = None,
+    ) -> None:
+        """`known` are values that replace the book's. `failures` are cells that have no value, and why not."""
+        self.resolver, self.book, self.dependencies, self._lender = resolver, resolver.book, dependencies, lender
+        self.known = known or {}
+        self.scalars = {item.cell: item.scalar(column) for column, item in enumerate(inputs)}
         self.lowered: list[Cell] = []
-        """The formulas that were compiled, each after those that it reads."""
+        """The cells that got a new value, each after those that it reads."""
+        self.failures = dict(failures or {})
+        self.borrowed: dict[Cell, str] = {}
+        """The formulas in which a function was borrowed, with its name."""
+        self.resized: dict[Cell, Area] = {}
+        """The spills whose size is not the saved one, by their first cell."""
         self.memo: dict[object, object] = {}
         """For what functions derive from ranges."""
-        self._used = CellIndex(self.book.values.keys() | self.book.formulas.keys() | self.scalars.keys())
-        self._failures: dict[Cell, UserError] = {}
+        self.moved = {*self.scalars, *dependencies.inputs}
+        """The cells that may no longer have the book's value."""
+        new = (x for x in (*self.scalars, *self.known) if x not in self.book.values and x not in self.book.formulas)
+        self._indexes = [self.book.used, CellIndex(new)]
         self._arrays: dict[Area, Array] = {}
         self._open: dict[Cell, bool] = {}
         """The formulas in hand, outermost first, and whether each waits for a roaming reference."""
         self._frame: tuple[Area | None, Cell | None, Array] = None, None, Array([], 0, 0)
 
-    def lower(self, cells: Iterable[Cell]) -> list[Scalar]:
-        """Raises NotCompilable or CircularReference only for cells that are really read."""
-        cells = list(cells)
+    def must_lower(self, cell: Cell) -> bool:
+        return cell not in self.known and self.dependencies.evolves(cell)
+
+    def work_out(self, cells: Iterable[Cell]) -> None:
+        """Lowers these and all that they read. A formula that cannot be lowered goes into `failures`."""
         self.dependencies.explore(cells)
         for cell in self.dependencies.order:  # it grows when OFFSET or INDIRECT leads somewhere new
-            self._work_off(cell)
+            if cell not in self.scalars and self.must_lower(cell):
+                self._work_off(cell)
+
+    def lower(self, cells: Iterable[Cell]) -> list[Scalar]:
+        """Raises a cell's failure only if that cell is really read."""
+        self.work_out(cells := list(cells))
         return [self.cell(cell) for cell in cells]
 
     def _work_off(self, first: Cell) -> None:
@@ -93,62 +135,130 @@ class Lowering:
             cell = stack[-1]
             formula = self.book.formulas[cell]
             home = formula.origin if formula.area else cell
-            if cell not in self.scalars and cell not in self._failures:
+            if cell not in self.scalars and cell not in self.failures:
                 self._open[home] = False
                 try:
-                    if self._keeps_its_value(home):
-                        area = formula.area or cell.area
-                        self.scalars.update((x, constant(self.book.values.get(x))) for x in area.cells())
-                    else:
-                        self._store(home, formula, lower_formula(self, home))
+                    self.lower_cell(home, formula.area or cell.area)
                 except _Pending as pending:
                     self._open[home] = pending.roaming
                     stack += reversed(pending.cells)
                     continue
-                except (Unsupported, NotCompilable, CircularReference) as problem:
-                    failure = NotCompilable(home, str(problem)) if isinstance(problem, Unsupported) else problem
-                    area = formula.area or cell.area
-                    self.fail(area, failure.with_traceback(None))
                 del self._open[home]
             stack.pop()
 
-    def _keeps_its_value(self, home: Cell) -> bool:
-        """Whether a formula that was suspect only because of OFFSET and the like reads nothing that evolves."""
-        if self.dependencies.surely_evolves(home):
-            return False
-        references, roaming = self.dependencies.cell_reads(home)
-        context = formula_context(self, home)
+    def lower_cell(self, home: Cell, area: Area) -> None:
+        """`area` is where the formula's results go."""
+        results = self.results_of(home)
+        if isinstance(results, UserError):
+            self.fail(area, results)
+        else:
+            self.store(home, results)
+
+    def results_of(self, home: Cell) -> dict[Cell, Scalar] | UserError:
+        """For each cell that the formula fills; or why it cannot be lowered."""
         try:
-            areas = [area for reference in references for area in self.resolver.areas(reference, home)]
-            found = [*areas, *map(context.operand, roaming)]
-            return all(isinstance(area, Area) and self.array(area).constant for area in found)
-        except (_Pending, Unsupported, NotCompilable, CircularReference):
-            return False
+            return self._spread(home, lower_formula(formula_context(self, home)))
+        except Unsupported as problem:
+            return NotCompilable(home, str(problem))
+        except UserError as failure:
+            return failure.with_traceback(None)
+
+    def _spread(self, home: Cell, result: Scalar | Array) -> dict[Cell, Scalar]:
+        _, _, area, spills = self.book.formulas[home]
+        if area is None and isinstance(result, Scalar):
+            return {home: filled(result)}
+        area = saved = area or home.area
+        array = result if isinstance(result, Array) else Array([result], 1, 1)
+        if area.size > 1 if array.size else spills and array.shape != (area.height, area.width):
+            if not array.constant:
+                raise Unsupported("spills a result whose size is not the saved one")
+            area = area._replace(bottom=area.top + array.height - 1, right=area.left + array.width - 1)
+            if any(not saved.holds(cell) for cell in self.book.used.within(area)):
+                area, array = home.area, Array([constant(CellError.SPILL)], 1, 1)
+            self.resized[home] = area
+            self._indexes.append(CellIndex(area.cells()))
+        runs_out = 1 < array.height < area.height or 1 < array.width < area.width
+        if runs_out and _SEES_ERRORS.search(self.book.formulas[home].text):
+            raise Unsupported("tests values in more cells than its array fills")  # Excel tests the #N/A beyond it
+        results = dict.fromkeys(saved.cells(), EMPTY)
+        return results | {x: filled(array.stretched(x.row - area.top, x.column - area.left)) for x in area.cells()}
+
+    def store(self, home: Cell, results: Mapping[Cell, Scalar]) -> None:
+        self.scalars.update(results)
+        self.lowered += results
+        self.moved.update(results)
+
+    def keep(self, area: Area) -> None:
+        self.scalars.update((cell, constant(self.book.values.get(cell))) for cell in area.cells())
 
     def fail(self, area: Area, failure: UserError) -> None:
-        self._failures.update(dict.fromkeys(area.cells(), failure))
+        self.failures.update(dict.fromkeys(area.cells(), failure))
+        self.moved.update(area.cells())
 
-    def _store(self, home: Cell, formula: Formula, result: Scalar | Array) -> None:
-        area = formula.area or home.area
-        array = result if isinstance(result, Array) else Array([result], 1, 1)
-        if area.size > 1 if array.size else formula.spills and array.shape != (area.height, area.width):
-            raise Unsupported("spills a result whose size is not the saved one")
-        for cell in area.cells():
-            self.scalars.setdefault(cell, filled(array.stretched(cell.row - area.top, cell.column - area.left)))
-            self.lowered.append(cell)
+    def reads_moved_cells(self, home: Cell) -> bool:
+        """What OFFSET and the like read is found by working them out."""
+        if not self.moved:
+            return False
+        references, roaming = self.dependencies.cell_reads(home)
+        areas = [area for reference in references for area in self.resolver.areas(reference, home)]
+        if any(map(self._has_moved, areas)):
+            return True
+        # OFFSET stays on the sheet that it starts from.
+        sheets = (Area(sheet, 1, 1, LAST_ROW, LAST_COLUMN) for sheet in {area.sheet for area in areas})
+        is_indirect = any(isinstance(part, Call) and part.name == "INDIRECT" for part in roaming)
+        if not roaming or not (is_indirect or any(map(self._has_moved, sheets))):
+            return False
+        try:
+            for found in map(formula_context(self, home).with_arrays().operand, roaming):
+                if not isinstance(found, Area) or not self.array(found).constant or self._has_moved(found):
+                    return True
+        except (Unsupported, UserError):
+            return True
+        return False
 
-    def recompute(self, cell: Cell) -> list[Value]:
-        """A formula's value from the saved values of the cells that it reads; nothing if we cannot tell."""
-        self._open = {cell: False}
-        with suppress(_Pending, Unsupported, UserError):
-            result = lower_formula(self, cell) if self.book.formulas[cell].area in (None, cell.area) else None
-            if isinstance(result, Scalar) and result.constant:
-                return [filled(result).value]
-        return []
+    def _has_moved(self, area: Area) -> bool:
+        if self.memo.get(("unmoved", area)) == len(self.moved):
+            return False
+        if ("moved", area) in self.memo or any(not self.moved.isdisjoint(x.within(area)) for x in self._indexes):
+            self.memo["moved", area] = True
+            return True
+        self.memo["unmoved", area] = len(self.moved)
+        return not self.moved.isdisjoint(self.book.spills_into(area))
+
+    def borrow(self, operation: Expression, home: Cell) -> Rows | None:
+        rows = self._lender(operation, home, self) if self._lender else None
+        if rows is not None:
+            self.borrowed[home] = operation.name or "LAMBDA" if isinstance(operation, Call) else ""
+        return rows
+
+    def spill_of(self, anchor: Cell) -> Area | None:
+        formula = self.book.formulas.get(anchor)
+        if formula is None or formula.area is None or formula.origin != anchor:
+            return None
+        if anchor not in self._open:
+            self.cell(anchor)
+        return self.resized.get(anchor, formula.area)
+
+    def contents(self, area: Area) -> Iterator[tuple[Cell, Value]]:
+        """The values in an area, without its blanks. For an engine that is given cells as values."""
+        for cell in (cell for index in self._indexes for cell in index.within(area)):
+            if cell in self.scalars:
+                yield cell, self.scalars[cell].value
+            else:
+                yield cell, self.known[cell] if cell in self.known else self.book.values.get(cell)
+
+    def used_part(self, area: Area) -> Area:
+        return reduce(Area.span, (index.clip(area) for index in self._indexes))
 
     def cell(self, cell: Cell) -> Scalar:
         scalar = self.scalars.get(cell)
+        if scalar is None and self.book.spill_room:
+            self._await_spills(cell.area)
         return self._read([cell], roaming=False)[0] if scalar is None else scalar
+
+    def _await_spills(self, area: Area) -> None:
+        """A blank cell is not known to be blank until the spills that could reach it are lowered."""
+        self._read([anchor for anchor in self.book.spills_into(area) if anchor not in self._open], roaming=False)
 
     def array(self, area: Area, roaming: bool = False) -> Array:
         """`roaming` is for OFFSET's frame, where a cell that reads the formula in hand is out of bounds."""
@@ -156,6 +266,7 @@ class Lowering:
             return self._arrays[area]
         if roaming and self._frame[:2] == (area, home := next(reversed(self._open))):
             return self._frame[2]
+        self._await_spills(area)
         block = self.block(area)
         check_size(block.size)
         cells = list(block.cells())
@@ -174,19 +285,21 @@ class Lowering:
 
     def block(self, area: Area) -> Area:
         """The part of an area that is worth storing; the rest is blank."""
-        return area if area.size <= _ALWAYS_DENSE else self._used.clip(area)
+        return area if area.size <= _ALWAYS_DENSE else self.used_part(area)
 
     def _read(self, cells: list[Cell], roaming: bool) -> list[Scalar]:
         scalars, result, waiting = self.scalars, [], []
         for cell in cells:
             if (scalar := scalars.get(cell)) is not None:
                 result.append(scalar)
-            elif not self.dependencies.evolves(cell):
+            elif cell in self.known:
+                result.append(scalars.setdefault(cell, constant(self.known[cell])))
+            elif cell not in self.failures and not self.must_lower(cell):
                 result.append(scalars.setdefault(cell, constant(self.book.values.get(cell))))
             elif roaming and self._reads_formula_in_hand(cell):
                 result.append(constant(CellError.REF))
-            elif cell in self._failures:
-                raise self._failures[cell]
+            elif cell in self.failures:
+                raise self.failures[cell]
             else:
                 self._refuse_loop(cell, roaming)
                 waiting.append(cell)

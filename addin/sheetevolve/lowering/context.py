@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import add
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 from sheetevolve.errors import CellError
+from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Expression
 from sheetevolve.graph.intervals import interval
 from sheetevolve.graph.nodes import ZERO, Node, after, node, require, where
@@ -13,14 +14,33 @@ from sheetevolve.graph.primitives import Op
 from sheetevolve.lowering.operands import Areas, Array, Choice, Criterion, Operand, Window, broadcast, narrowed
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, map_texts, number, select
 from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.snapshot import Workbook
+from sheetevolve.workbook.values import Rows
 
-if TYPE_CHECKING:
-    from sheetevolve.lowering.cells import Lowering
+
+class Cells(Protocol):
+    """The workbook, as the formula in hand sees it. cells.py implements it, and explains each part."""
+
+    resolver: Resolver
+    book: Workbook
+    memo: dict[object, object]
+
+    def cell(self, cell: Cell) -> Scalar: ...
+
+    def array(self, area: Area, roaming: bool = False) -> Array: ...
+
+    def block(self, area: Area) -> Area: ...
+
+    def holds_whole(self, area: Area) -> bool: ...
+
+    def spill_of(self, anchor: Cell) -> Area | None: ...
+
+    def borrow(self, operation: Expression, home: Cell) -> Rows | None: ...
 
 
 @dataclass(slots=True)
 class Context:
-    cells: "Lowering"
+    cells: Cells
     home: Cell
     array_formula: bool
     arrays: bool

@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
-from typing import TYPE_CHECKING
 
 from sheetevolve.errors import CellError
 from sheetevolve.formula.resolver import is_linked
@@ -21,11 +20,12 @@ from sheetevolve.formula.syntax import (
 )
 from sheetevolve.graph.nodes import Node, final_sum, greatest, least, marked
 from sheetevolve.graph.primitives import Op
-from sheetevolve.lowering.context import Context
-from sheetevolve.lowering.folding import fold_constant
+from sheetevolve.lowering.borrowing import FINAL, borrowed
+from sheetevolve.lowering.context import Cells, Context
 from sheetevolve.lowering.operands import Areas, Array, Criterion, Operand, Window, broadcast
 from sheetevolve.lowering.registry import FUNCTIONS
 from sheetevolve.lowering.scalar import (
+    DATES_FROM_1904,
     NUMBER,
     Scalar,
     Unsupported,
@@ -37,9 +37,6 @@ from sheetevolve.lowering.scalar import (
     to_number,
 )
 from sheetevolve.workbook.address import Area, Cell
-
-if TYPE_CHECKING:
-    from sheetevolve.lowering.cells import Lowering
 
 COMPARISONS = ("=", "<>", "<", "<=", ">", ">=")
 _literal = lru_cache(maxsize=4096, typed=True)(constant)  # a filled-down number is one node, not thousands
@@ -60,28 +57,28 @@ _OPERATORS: dict[str, Callable[[Scalar, Scalar], Scalar]] = {
     "/": _arithmetic(operator.truediv),
     "^": _arithmetic(operator.pow),
     "&": partial(map_texts, operator.add),
-    "final+": _arithmetic(partial(final_sum, Op.FINAL_ADD)),
-    "final-": _arithmetic(partial(final_sum, Op.FINAL_SUBTRACT)),
+    FINAL + "+": _arithmetic(partial(final_sum, Op.FINAL_ADD)),
+    FINAL + "-": _arithmetic(partial(final_sum, Op.FINAL_SUBTRACT)),
     **{sign: _comparison(sign) for sign in COMPARISONS},
 }
 
 
-def formula_context(cells: "Lowering", home: Cell) -> Context:
-    area = cells.book.formulas[home].area
-    return Context(cells, home, bool(area), bool(area), _lower, first_only=area is not None and area.size == 1)
+def formula_context(cells: Cells, home: Cell) -> Context:
+    _, _, area, spills = cells.book.formulas[home]
+    first_only = area is not None and area.size == 1 and not spills
+    return Context(cells, home, bool(area), bool(area), lower_expression, first_only=first_only)
 
 
-def lower_formula(cells: "Lowering", home: Cell) -> Scalar | Array:
-    context = formula_context(cells, home)
-    tree = cells.resolver.tree(home)
+def lower_formula(context: Context) -> Scalar | Array:
+    tree = context.cells.resolver.tree(context.home)
     if isinstance(tree, Chain) and tree.operators[-1] in ("+", "-"):
-        result = _operators(context, (*tree.operators[:-1], "final" + tree.operators[-1]), tree.operands)
-    else:
-        result = _lower(context, tree)
+        tree = Chain((*tree.operators[:-1], FINAL + tree.operators[-1]), tree.operands)
+    DATES_FROM_1904.set(context.cells.book.dates_from_1904)
+    result = context.operand(tree)
     return context.value(result) if context.array_formula else context.single(result)
 
 
-def _lower(context: Context, expression: Expression) -> Operand:
+def lower_expression(context: Context, expression: Expression) -> Operand:
     if isinstance(expression, (Reference, TableReference)):
         if areas := context.cells.resolver.areas(expression, context.home):
             return areas[0] if len(areas) == 1 else Areas(tuple(areas))
@@ -94,11 +91,11 @@ def _lower(context: Context, expression: Expression) -> Operand:
         try:
             return _call(context, expression) if isinstance(expression, Call) else _chain(context, expression)
         except Unsupported:
-            if (folded := fold_constant(context, expression)) is None:
+            if (result := borrowed(context, expression)) is None:
                 raise
-            return folded
+            return result
     if isinstance(expression, Unary):
-        operand = _lower(context, expression.operand)
+        operand = context.operand(expression.operand)
         if expression.operator in ("(", "+"):
             return operand
         sign, by = ("*", -1.0) if expression.operator == "-" else ("/", 100.0)
@@ -122,7 +119,7 @@ def _name(context: Context, name: Name) -> Operand:
         raise Unsupported(f"uses the name {name.name}, which is defined through itself or too many others")
     # Excel evaluates a name as an array formula.
     inner = replace(context, array_formula=True, arrays=True, variables={}, open_names=(*context.open_names, key))
-    return _lower(inner, definition)
+    return inner.operand(definition)
 
 
 def _call(context: Context, call: Call) -> Operand:
@@ -134,7 +131,7 @@ def _call(context: Context, call: Call) -> Operand:
 def _chain(context: Context, chain: Chain) -> Operand:
     if chain.operators[0] not in (":", " ", ","):
         return _operators(context, chain.operators, chain.operands)
-    operands = [_lower(context, operand) for operand in chain.operands]
+    operands = [context.operand(operand) for operand in chain.operands]
     for operand in operands:
         if isinstance(operand, Scalar) and operand.constant and isinstance(operand.value, CellError):
             return operand
@@ -152,9 +149,9 @@ def _chain(context: Context, chain: Chain) -> Operand:
 
 
 def _operators(context: Context, signs: tuple[str, ...], operands: tuple[Expression, ...]) -> Operand:
-    left = context.value(_lower(context, operands[0]))
+    left = context.value(context.operand(operands[0]))
     for sign, operand in zip(signs, operands[1:]):
-        right = context.value(_lower(context, operand))
+        right = context.value(context.operand(operand))
         if sign == "&" and len(signs) == 1 and (criterion := _criterion(left, right)):
             return criterion
         left = _operate(sign, left, right)

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from functools import lru_cache
 
+from sheetevolve.graph.arithmetic import LOWEST
 from sheetevolve.graph.nodes import (
     ABSENT,
     Items,
@@ -12,6 +13,7 @@ from sheetevolve.graph.nodes import (
     after,
     failed,
     gather,
+    greatest,
     list_operation,
     node,
     total,
@@ -98,9 +100,27 @@ def find_blank(vector: Array) -> Node:
     return list_operation(Op.FIND, node(1), Items(flags))
 
 
-def find_sorted(key: Scalar, vector: Array, sign: int = 1) -> Node:
-    """Binary search for the last item at most the key or, with sign -1, at least the key."""
-    return _by_kind(key, vector, lambda x, items: list_operation(Op.BISECT, x, items), sign)
+def find_sorted(key: Scalar, vector: Array) -> Node:
+    """Binary search for the last item at most the key."""
+    return _by_kind(key, vector, lambda x, items: list_operation(Op.BISECT, x, items))
+
+
+def find_descending(key: Scalar, vector: Array) -> Node:
+    """Excel reads from the top, and stops at an item equal to the key or just before a smaller one."""
+
+    def running_extreme(items: Items) -> Items:
+        extreme, found = node(LOWEST), []
+        for item in items.args:
+            extreme = where(failed(item), extreme, greatest(extreme, item))
+            found.append(after(item, extreme))
+        return Items(found)
+
+    def search(x: Node, items: Items) -> Node:
+        ordered = vector.remember(("running", items), lambda: running_extreme(items))
+        equal = list_operation(Op.FIND, x, ordered)
+        return where(equal < 0, list_operation(Op.BISECT, x, ordered), equal)
+
+    return _by_kind(key, vector, search, sign=-1)
 
 
 def find_nearest(key: Scalar, vector: Array, sign: int) -> Node:

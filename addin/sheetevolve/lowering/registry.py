@@ -3,6 +3,7 @@
     Node        a number; text is read as one; applied item by item over arrays
     Strict      the same, but a boolean or a range is #VALUE!, as in the old Analysis ToolPak
     Flag        the same, but TRUE or FALSE, which text may spell
+    Place       a row or column number in a table; an array of them is not compiled, since versions of Excel differ
     Scalar      any one value; applied item by item over arrays
     Array       a range or array, always evaluated whole
     Table       the same, but a reference stays one, so that only the part in use is lowered
@@ -42,6 +43,7 @@ from sheetevolve.workbook.address import Area
 
 Strict: TypeAlias = Annotated[Node, "strict"]
 Flag: TypeAlias = Annotated[Node, "flag"]
+Place: TypeAlias = Annotated[Node, "place"]
 Table: TypeAlias = Annotated[Operand, "table"]
 
 
@@ -80,9 +82,6 @@ class Function:
     @cached_property
     def _takes_no_ranges(self) -> bool:
         return not any(parameter.kind in (Array, Table, Numbers) for parameter in self.parameters)
-
-    def takes_one_value(self, place: int) -> bool:
-        return any(parameter.kind in _ONE_VALUE for parameter in self.parameters[: place + 1][-1:])
 
     def apply(self, context: Context, call: Call) -> Operand:
         fixed = self.parameters[: len(self.parameters) - self.repeats]
@@ -131,6 +130,8 @@ class Function:
         single = [i for i, kind in enumerate(kinds) if kind in _ONE_VALUE and given[i] is not None]
         if not any(isinstance(given[i], Array) for i in single):
             return self._call(context, kinds, given, faults)
+        if any(kinds[i] is Place and isinstance(given[i], Array) for i in single):
+            raise _Refused("with an array of row or column numbers")
 
         def call(*items: Scalar) -> Scalar:
             arguments = list(given)
@@ -179,7 +180,7 @@ def known(x: Node, what: str) -> float:
 
 
 FUNCTIONS: dict[str, Function] = {}
-_AS_NODE = (Node, Strict, Flag)
+_AS_NODE = (Node, Strict, Flag, Place)
 _ONE_VALUE = (*_AS_NODE, Scalar)
 _PLAIN = frozenset({Scalar, type(None), *typing.get_args(Expression)})
 _WORTH_REMEMBERING = 16
@@ -202,7 +203,7 @@ def function(*names: str, evolving_size: bool = False) -> Callable[[F], F]:
 
 
 def _kind(annotation: object) -> object:
-    kinds = (Node, Strict, Flag, Scalar, Array, Table, Numbers, Operand, Expression)
+    kinds = (Node, Strict, Flag, Place, Scalar, Array, Table, Numbers, Operand, Expression)
     return next(kind for kind in kinds if annotation in (kind, kind | None))
 
 

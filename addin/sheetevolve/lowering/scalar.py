@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -48,6 +49,9 @@ _ISO_DATE = re.compile(r" *(?:19[1-9]|[2-9]\d\d)\d-\d\d-\d\d *", re.ASCII)
 _NO_NUMBER = re.compile(r'[^\W\d]|["*?<>=#&!]|[-+] *[-+]')
 _MOST_TEXTS = 10_000
 _MOST_NUMBERS_SPELT = 400
+
+DATES_FROM_1904 = ContextVar("dates_from_1904", default=False)
+"""Of the formula in hand. Any operator or function may read a date out of text, so this is not passed to each."""
 
 
 class Unsupported(Exception):
@@ -189,7 +193,8 @@ def read_number(text: str) -> float | CellError:
         if _ISO_DATE.fullmatch(text):
             if text.startswith(" "):  # Excel forgives a leading space before a number, but not a date
                 return CellError.VALUE
-            return float((date.fromisoformat(text.strip()) - date(1899, 12, 30)).days)
+            day_zero = date(1904, 1, 1) if DATES_FROM_1904.get() else date(1899, 12, 30)
+            return float((date.fromisoformat(text.strip()) - day_zero).days)
     if any(map(str.isdigit, text)) and not _NO_NUMBER.search(_DATE_WORD.sub("0", text)):
         raise Unsupported(f'reads the text "{text}" as a number')
     return CellError.VALUE

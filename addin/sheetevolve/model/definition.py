@@ -1,12 +1,14 @@
 """The frozen model that flags, the window and the stored form all produce."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sheetevolve.formula.syntax import Expression
-from sheetevolve.search.options import SearchOptions
+from sheetevolve.model.options import Options
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.values import Value
 
 
 class Sense(StrEnum):
@@ -44,6 +46,8 @@ class Genes:
     non_negative: bool = False
     """Solver's option: a cell that has no lower bound or constraint of its own is at least 0."""
     enabled: bool = True
+    choices: tuple[Value, ...] = field(default=(), compare=False)
+    """What a group's cells held before a run. The run may leave some unused, and the next must still have them."""
 
 
 @dataclass(frozen=True)
@@ -57,17 +61,6 @@ class Constraint:
     tolerance: float = 0.0
     """For a soft constraint: how far it may be missed at no penalty."""
     enabled: bool = True
-
-
-@dataclass(frozen=True)
-class Options(SearchOptions):
-    tolerance: float = 1e-6
-    """A hard constraint holds to this share of max(1, |limit|)."""
-    results_sheet: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.check("tolerance", 0 <= self.tolerance < 1, "at least 0 and below 1")
 
 
 @dataclass(frozen=True)
@@ -86,3 +79,13 @@ class Model:
             genes=tuple(genes for genes in self.genes if genes.enabled),
             constraints=tuple(constraint for constraint in self.constraints if constraint.enabled),
         )
+
+
+def with_choices(model: Model, choices: Mapping[int, tuple[Value, ...]]) -> Model:
+    """`choices` go by the number of a range among those that are switched on."""
+    numbers = iter(range(len(model.genes)))
+    found = [choices.get(next(numbers), ()) if genes.enabled else genes.choices for genes in model.genes]
+    genes = (
+        replace(x, choices=own) if x.kind is Kind.GROUP and x.low is None else x for x, own in zip(model.genes, found)
+    )
+    return replace(model, genes=tuple(genes))

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Chain, Expression
-from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Options, Priority, Sense
+from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Priority, Sense
+from sheetevolve.model.options import Flags
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.values import number_text
 
@@ -17,27 +18,12 @@ _EXTRAS = re.compile(r"\s*[;,]\s*(?:(low|medium|high)|(?:within|tolerance)\s*=?\
 _INFINITY = "(inf|infinity|∞)"
 
 
-@dataclass(frozen=True)
-class Flags:
-    """Each text is what follows the command-line flag of the same name."""
-
-    minimize: Sequence[str] = ()
-    maximize: Sequence[str] = ()
-    target: Sequence[str] = ()
-    real: Sequence[str] = ()
-    integer: Sequence[str] = ()
-    binary: Sequence[str] = ()
-    order: Sequence[str] = ()
-    group: Sequence[str] = ()
-    budget: Sequence[str] = ()
-    subject_to: Sequence[str] = ()
-    prefer: Sequence[str] = ()
-
-
 def apply_flags(model: Model, flags: Flags, references: References) -> Model:
     """Goals replace the model's goals, genes replace those on the same cells, and constraints are added."""
     goals = [read_goal(sense, text, references) for sense in Sense for text in getattr(flags, sense)]
     added = [genes for kind in Kind for text in getattr(flags, kind) for genes in read_genes(kind, text, references)]
+    # The same flag, given again, is the same group, and keeps its list.
+    added = [next((old for old in model.genes if old == new), new) for new in added]
     kept = list(model.genes)
     for new in added:
         kept = [piece for old in kept for piece in without_cells(old, new, references)]
@@ -172,10 +158,4 @@ def describe(model: Model, references: References) -> list[tuple[str, str]]:
             lines.append(("subject-to", text))
         else:
             lines.append(("prefer", f"{text};{rule.priority}" + f";within {rule.tolerance:g}" * bool(rule.tolerance)))
-    return lines + [
-        (name.replace("_", "-"), str(value).lower()) for name, value in changed_options(model.options).items()
-    ]
-
-
-def changed_options(options: Options) -> dict[str, float | str]:
-    return {item.name: value for item in fields(options) if (value := getattr(options, item.name)) != item.default}
+    return lines + [(name.replace("_", "-"), str(value).lower()) for name, value in model.options.changed().items()]

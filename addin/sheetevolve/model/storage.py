@@ -4,22 +4,26 @@ docs/formats.md lists the names. A copy of Solver's model, as it was when ours w
 kept in the same form: it moves with the cells too, so it differs only if someone edited Solver's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
+from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from sheetevolve.errors import UserError
-from sheetevolve.formula.printer import formula_text, literal_text
+from sheetevolve.formula.printer import file_text, literal_text
 from sheetevolve.formula.references import References
-from sheetevolve.formula.syntax import Expression, Literal, Reference
-from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Options, Priority, Sense
-from sheetevolve.model.flags import changed_options
+from sheetevolve.formula.syntax import ArrayLiteral, Expression, Literal, Reference
+from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Priority, Sense
+from sheetevolve.model.options import Options
 from sheetevolve.model.solver import has_solver_model, read_solver_model
 from sheetevolve.search.space import Kind
+from sheetevolve.workbook.patching import escape_text
 from sheetevolve.workbook.snapshot import Workbook
+from sheetevolve.workbook.values import Value
 
 VERSION = 1
 PREFIX = "sheetevolve_"
+_LONGEST_LIST, _LONGEST_TEXT = 4000, 255  # characters; Excel allows 8,192 in a formula and 255 in a text
 _SOLVER_COPY = PREFIX + "solver_"
 
 
@@ -90,6 +94,7 @@ def _entries(model: Model) -> Iterator[tuple[str, str]]:
         "genes": [
             {"cells": Reference.to(x.area), "kind": str(x.kind), "low": x.low, "high": x.high}
             | {"non_negative": x.non_negative, "off": not x.enabled}
+            | _choice_lists(x.choices)
             for x in model.genes
         ],
         "constraints": [
@@ -102,14 +107,28 @@ def _entries(model: Model) -> Iterator[tuple[str, str]]:
         yield table, str(len(rows))
         for n, row in enumerate(rows, 1):
             yield from ((f"{table}{n}_{key}", _text(value)) for key, value in row.items() if value)
-    yield from ((f"option_{name}", _text(value)) for name, value in changed_options(model.options).items())
+    yield from ((f"option_{name}", _text(value)) for name, value in model.options.changed().items())
+
+
+def _choice_lists(choices: Sequence[Value]) -> dict[str, Expression]:
+    """Array constants, several if one would be too long for a formula."""
+    lists: list[list[Value]] = []
+    length = _LONGEST_LIST
+    for choice in choices:
+        if isinstance(choice, str) and (len(choice) > _LONGEST_TEXT or escape_text(choice) != choice):
+            return {}  # no formula can hold it, so only the run's record keeps this list
+        if (length := length + len(literal_text(choice)) + 1) > _LONGEST_LIST:
+            lists.append([])
+            length = len(literal_text(choice))
+        lists[-1].append(choice)
+    return {f"choices{n}": ArrayLiteral((tuple(items),)) for n, items in enumerate(lists, 1)}
 
 
 def _text(value: Expression | float | str) -> str:
     """Booleans are 1 and 0, because LibreOffice rewrites TRUE as TRUE()."""
     if isinstance(value, str):
         return literal_text(value)
-    return literal_text(float(value)) if isinstance(value, int | float) else formula_text(value)
+    return literal_text(float(value)) if isinstance(value, int | float) else file_text(value)
 
 
 class _Reader:
@@ -133,6 +152,10 @@ class _Reader:
             case Literal(float() | str() as value):
                 return kind(value)
         raise UserError(f"Its name {self._prefix + key} should hold a constant")
+
+    def _choices(self, row: str) -> tuple[Value, ...]:
+        lists = takewhile(bool, (self._optional(f"{row}choices{n}") for n in count(1)))
+        return tuple(x for found in lists if isinstance(found, ArrayLiteral) for line in found.rows for x in line)
 
     def _rows(self, table: str) -> Iterator[str]:
         return (f"{table}{n}_" for n in range(1, self.value(table, int) + 1))
@@ -165,6 +188,7 @@ class _Reader:
                 self._optional(row + "high"),
                 value(row + "non_negative", bool, False),
                 not value(row + "off", bool, False),
+                self._choices(row),
             )
             for row in self._rows("genes")
         ]

@@ -17,6 +17,8 @@ from sheetevolve.workbook.values import display
 class Mistake(NamedTuple):
     row: Goal | Genes | Constraint | None
     message: str
+    in_bounds: bool = False
+    """Whether it lies in the bounds of adjustable cells, and not in their address."""
 
 
 def validate(model: Model, references: References) -> None:
@@ -46,7 +48,9 @@ def mistakes(model: Model, references: References) -> Iterator[Mistake]:
                     "Leave it out of the range, or clear it.",
                 )
                 break
-        yield from (Mistake(genes, message) for message in _bound_mistakes(genes, references))
+        yield from (Mistake(genes, message, in_bounds=True) for message in _bound_mistakes(genes, references))
+        if genes.area.size == len(book.covered_by_merging(genes.area)):
+            yield Mistake(genes, f"{genes.area} is hidden inside a merged cell. Choose that cell's first corner.")
     for goal in model.goals:
         if goal.cell not in book.formulas and not any(genes.area.holds(goal.cell) for genes in model.genes):
             what = "holds no formula" if goal.cell in book.values else "is empty"

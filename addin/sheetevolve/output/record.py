@@ -10,6 +10,8 @@ import numpy as np
 
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.model.storage import PREFIX
+from sheetevolve.output.stops import stop_reason
+from sheetevolve.output.wording import checks_of
 from sheetevolve.search.protocol import Memory
 from sheetevolve.solving.layout import Choices, Layout
 from sheetevolve.solving.outcome import Outcome
@@ -50,19 +52,20 @@ def _plain(values: list[Value]) -> list[object]:
     return [{"error": value.value} if isinstance(value, CellError) else value for value in values]
 
 
-def record_text(layout: Layout, outcome: Outcome, values: list[Value], memory: Memory) -> tuple[str, str]:
+def record_text(outcome: Outcome) -> tuple[str, str]:
     """The record's key, and the record as JSON."""
+    layout, memory = outcome.problem.layout, outcome.memory
     text = json.dumps(
         {
             "version": VERSION,
             "release": version("sheetevolve"),
             "cells": [cell.key for cell in layout.cells],
             "originals": _plain(layout.originals),
-            "written": _plain(values),
-            "seed": outcome.seed,
+            "written": _plain(outcome.answer.values),
+            "seed": outcome.problem.model.options.seed,
             "status": outcome.status,
-            "stop_reason": outcome.stop_reason,
-            "checks": outcome.checks,
+            "stop_reason": stop_reason(outcome.conclusion),
+            "checks": checks_of(outcome),
             "choices": layout.choices,
             "genes": _signature(layout),
             "population": base64.b64encode(memory.population.astype("<f8").tobytes()).decode(),

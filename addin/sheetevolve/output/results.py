@@ -6,7 +6,8 @@ from sheetevolve.model.flags import describe
 from sheetevolve.output.chart import ROWS_COVERED, Chart, Curve, wants_log_scale
 from sheetevolve.output.sheet import Entry, NewSheet, sheet_name
 from sheetevolve.output.styles import Style
-from sheetevolve.solving.outcome import Alternative, Outcome, history_label
+from sheetevolve.output.wording import headline, history_label, note_text, remarks, state_text
+from sheetevolve.solving.outcome import Alternative, Outcome
 from sheetevolve.solving.problem import Problem
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
@@ -30,15 +31,20 @@ def label_of(book: Workbook, cell: Cell) -> str:
     return ", ".join(filter(None, found))
 
 
-def results_sheet(problem: Problem, outcome: Outcome, book: Workbook) -> NewSheet:
+def results_sheet(outcome: Outcome, book: Workbook) -> NewSheet:
     """`book` is the workbook that it will go into."""
+    problem = outcome.problem
     subject = problem.model.sheet
     sheet = NewSheet(
         sheet_name(book, subject, "results", replace=True), [22, 26, *[19] * min(problem.space.size + 5, 200)]
     )
     sheet.add(f"Results for {subject}", style=Style.TITLE)
-    sheet.add(outcome.headline, style=Style.BOLD)
-    for line in (*outcome.remarks, *outcome.notes, "The next run replaces this sheet. Rename it to keep it."):
+    sheet.add(headline(outcome), style=Style.BOLD)
+    for line in (
+        *remarks(outcome),
+        *map(note_text, outcome.noted),
+        "The next run replaces this sheet, unless you change it.",
+    ):
         sheet.add(line)
     top = sheet.add() + 1
     _cells_and_constraints(sheet, problem, outcome)
@@ -66,7 +72,7 @@ def _header(sheet: NewSheet, headings: Sequence[str], texts: int, last_is_text: 
 
 
 def _cells_and_constraints(sheet: NewSheet, problem: Problem, outcome: Outcome) -> None:
-    book, show, answer = problem.baseline.original, problem.references.show, outcome.answer
+    book, show, answer = problem.book, problem.references.show, outcome.answer
     _header(sheet, ("Cell", "Label", "Original", "Best", "Remark"), texts=2, last_is_text=True)
     rows = [(x.goal.cell, x.before, Entry(x.after, Style.FITNESS), str(x.goal.sense)) for x in answer.goals]
     rows += [(x.cell, x.before, Entry(x.after, Style.ADJUSTABLE), x.bound and f"{x.bound} bound") for x in answer.genes]
@@ -77,7 +83,7 @@ def _cells_and_constraints(sheet: NewSheet, problem: Problem, outcome: Outcome) 
         prices = ["Shadow price"] * any(x.shadow_price is not None for x in answer.constraints)
         _header(sheet, ("Constraint", "State", "Value", "Limit", "Slack", *prices), texts=2)
         for x in answer.constraints:
-            state = Entry(x.verdict, Style.MISSED if x.state == "missed" else Style.NOTE)
+            state = Entry(state_text(x), Style.MISSED if x.state == "missed" else Style.NOTE)
             sheet.add(Entry(x.text, Style.NOTE), state, x.value, x.limit, x.slack, x.shadow_price)
         sheet.add()
 
@@ -94,10 +100,7 @@ def _alternatives(sheet: NewSheet, problem: Problem, outcome: Outcome, rows: Seq
         number = sheet.add(Entry(float(rank), Style.NOTE), Entry(remark, Style.NOTE), *row.fitness, *row.values)
         chosen = number if written else chosen
     if outcome.front:
-        axes = [
-            f"{label_of(problem.baseline.original, goal.cell)} {name}".strip()
-            for goal, name in zip(problem.model.goals, goals)
-        ]
+        axes = [f"{label_of(problem.book, goal.cell)} {name}".strip() for goal, name in zip(problem.model.goals, goals)]
         curves = [
             Curve(name, Area(sheet.name, begin, 3, end, 3), Area(sheet.name, begin, 4, end, 4), line=False)
             for name, begin, end in (("Pareto front", first, len(sheet.rows)), ("Balanced point", chosen, chosen))

@@ -1,8 +1,10 @@
 """A sheet of our own, added to a package without touching the others."""
 
+import hashlib
 import itertools
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,13 +13,14 @@ from lxml import etree
 from sheetevolve.formula.printer import literal_text
 from sheetevolve.output.chart import Chart, add_charts
 from sheetevolve.output.styles import Style, Styles
-from sheetevolve.workbook.address import LAST_COLUMN, Cell
+from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
 from sheetevolve.workbook.package import MAIN, OFFICE, RELATIONSHIP_ID, Element, Package
 from sheetevolve.workbook.patching import replace_names, set_value
 from sheetevolve.workbook.snapshot import Workbook
-from sheetevolve.workbook.values import Value
+from sheetevolve.workbook.values import Value, display
 
 _MARK = "sheetevolve_made"
+_CONTENT = _MARK + "_content"
 _SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
 _LONGEST_NAME, _LONGEST_TEXT = 31, 32_767
 
@@ -49,14 +52,14 @@ class NewSheet:
 def sheet_name(book: Workbook, subject: str, kind: str, replace: bool) -> str:
     """A name such as `Polynom results` that is free or, with `replace`, on a sheet that is still ours.
 
-    A sheet stops being ours when it is renamed, copied, or given a formula.
+    A sheet stops being ours when it is renamed or copied, or when anything is typed on it.
     """
     taken = {tab.get("name", "").lower() for tab in book.package.xml(book.package.workbook_part).iter(MAIN + "sheet")}
     stem = re.sub(r"[\[\]:*?/\\]", " ", subject).strip(" '")
     for suffix in (f" {kind}" + (f" {n}" if n > 1 else "") for n in itertools.count(1)):
         room = (_LONGEST_NAME - len(suffix)) * 2
         name = (stem.encode("utf-16-le")[:room].decode("utf-16-le", "ignore").rstrip() + suffix).strip()
-        ours = book.names.get((name, _MARK)) == _mark(name, subject) and all(x.sheet != name for x in book.formulas)
+        ours = book.names.get((name, _MARK)) == _mark(name, subject) and _is_untouched(book, name)
         if name.lower() not in taken or (replace and ours):
             break
     return name
@@ -64,6 +67,20 @@ def sheet_name(book: Workbook, subject: str, kind: str, replace: bool) -> str:
 
 def _mark(name: str, subject: str) -> str:
     return literal_text(f"{name}/{subject}"[:200])
+
+
+def _fingerprint(values: Iterable[tuple[Cell, Value]]) -> str:
+    """Numbers count to nine digits, because other programs save fewer than we do."""
+    entries = sorted((cell.row, cell.column, display(x, 9)) for cell, x in values if x is not None and x != "")
+    return literal_text(hashlib.sha256(repr(entries).encode()).hexdigest()[:16])
+
+
+def _is_untouched(book: Workbook, name: str) -> bool:
+    cells = book.used.within(Area(name, 1, 1, LAST_ROW, LAST_COLUMN))
+    has_comments = any("omment" in link.kind for link in book.package.links(book.sheets[name]))
+    if has_comments or any(cell in book.formulas for cell in cells):
+        return False
+    return book.names.get((name, _CONTENT)) == _fingerprint((cell, book.values[cell]) for cell in cells)
 
 
 def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -> None:
@@ -81,7 +98,12 @@ def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -
     if sheet.charts:
         etree.SubElement(root, MAIN + "drawing", {RELATIONSHIP_ID: add_charts(package, part, sheet.charts)})
     package.store(part, root)
-    replace_names(package, sheet.name, _MARK, {_MARK: _mark(sheet.name, subject), **sheet.names})
+    content = _fingerprint(
+        (Cell(sheet.name, row, column), _storable(entry.value))
+        for row, entries in enumerate(sheet.rows, 1)
+        for column, entry in enumerate(entries, 1)
+    )
+    replace_names(package, sheet.name, _MARK, {_MARK: _mark(sheet.name, subject), _CONTENT: content, **sheet.names})
 
 
 def _worksheet(sheet: NewSheet, styles: Styles) -> Element:

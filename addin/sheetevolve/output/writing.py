@@ -1,66 +1,81 @@
-"""Puts an answer into a copy of the workbook's parts."""
+"""The stage `write`: an answer goes into a copy of the workbook's parts. Each saved value is right or absent."""
 
-from collections.abc import Iterable, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from sheetevolve.formula.dependencies import Dependencies
+from sheetevolve.formula.readers import possible_readers
+from sheetevolve.lowering.cells import NotCompilable
 from sheetevolve.model.storage import PREFIX
 from sheetevolve.output.record import RUN_NAME, record_key
-from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.calculation import Calculation, establish_baseline, witnessed
+from sheetevolve.solving.choosing import as_obstacle
+from sheetevolve.solving.outcome import Outcome
+from sheetevolve.solving.slice import Slice
+from sheetevolve.solving.verdict import Disagrees, worst
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.attachment import read_attachments, write_attachments
 from sheetevolve.workbook.package import Package
 from sheetevolve.workbook.patching import editing_sheets, replace_names, request_recalculation, set_value
-from sheetevolve.workbook.values import Value, agree
+from sheetevolve.workbook.values import Value
 
 
-def refreshed_values(problem: Problem, values: Sequence[Value]) -> dict[Cell, Value]:
-    """The formulas whose saved values must change. One that only Excel can compute keeps its old one."""
-    baseline = problem.baseline
-    baseline.recalculate(values, ())
-    changed = {
-        cell: now
-        for cell, before in baseline.calculated.items()
-        if (now := baseline.calculator.value(cell)) != before or type(now) is not type(before)
-    }
-    results = {cell: changed.get(cell, baseline.book.values.get(cell)) for cell in baseline.original.formulas}
-    if values != problem.layout.originals:
-        ours = _mended_values(problem, values, changed)
-        if problem.comparison and not problem.calculator_is_trusted:
-            ours |= problem.comparison.slice_values(np.array(problem.layout.genes_of(values), float))
-        results.update((cell, value) for cell, value in ours.items() if cell in results)
-    saved = baseline.original.values
-    return {cell: x for cell, x in results.items() if x != saved.get(cell) or type(x) is not type(saved.get(cell))}
+class Changes(NamedTuple):
+    constants: dict[Cell, Value]
+    results: dict[Cell, Value]
+    """The new saved values of formulas."""
+    left_for_excel: list[Cell]
+    """The formulas whose new value we cannot be sure of."""
 
 
-def _mended_values(problem: Problem, values: Sequence[Value], changed: Iterable[Cell]) -> dict[Cell, Value]:
-    """A second opinion on the formulas that no check has confirmed. The calculator already holds `values`."""
-    baseline = problem.baseline
-    misreadings, calculator = baseline.misreadings, baseline.calculator
-    # An OFFSET might read any cell, but one that IronCalc had right and leaves as it was needs no second opinion.
-    moved = [*baseline.inputs, *changed, *baseline.distrusted]
-    evolves = Dependencies(baseline.resolver, moved, lenient=True).surely_evolves
-    checked = set(baseline.dependencies.upstream(problem.cells.outputs) if problem.calculator_is_trusted else ())
-    unchecked = (x for x in baseline.original.formulas if x not in checked)
-    doubted = [x for x in unchecked if (x in baseline.distrusted or misreadings.is_suspect(x)) and evolves(x)]
-    ours = misreadings.by_mirror(doubted, dict(zip(baseline.inputs, values)), evolves)
-    # IronCalc can be wrong at the start and right now, with a value that has not changed.
-    agreed = {x: value for x, value in ours.items() if x in baseline.distrusted and agree(value, calculator.value(x))}
-    mended = misreadings.corrections(misreadings.misread(ours, calculator), calculator)
-    return agreed | {x: value for x, value in mended.items() if evolves(x)}
+def _differing(values: Mapping[Cell, Value], saved: Mapping[Cell, Value]) -> dict[Cell, Value]:
+    return {cell: x for cell, x in values.items() if x != saved.get(cell) or type(x) is not type(saved.get(cell))}
 
 
-def solved_package(
-    problem: Problem, values: Sequence[Value], names: dict[str, str], record: tuple[str, str]
-) -> Package:
-    book, layout, sheet = problem.baseline.original, problem.layout, problem.model.sheet
+def changes_for(outcome: Outcome) -> Changes:
+    of, calculation = outcome.problem.slice, outcome.calculation
+    constants = _differing({gene.cell: gene.after for gene in outcome.answer.genes}, of.book.values)
+    known = {**of.baseline.values, **calculation.values}
+    if isinstance(outcome.verdict, Disagrees):
+        return Changes(constants, {}, _in_file(of, [*known, *possible_readers(of.resolver, [*constants, *known])]))
+    for cell in calculation.failures:
+        known.pop(cell, None)
+    unsure = [*calculation.failures, *of.baseline.failures]
+    changed = [*constants, *_differing(known, of.book.values), *of.book.changed]
+    # A value in the slice that is not new was settled by the baseline, and needs no second look.
+    settled = {cell: of.value(cell) for cell in of.formulas.keys() - unsure} | known | constants
+    readers = [cell for cell in possible_readers(of.resolver, changed) if cell not in settled]
+    rest = _calculate_readers(of, readers, changed, settled)
+    resized = {**of.baseline.resized, **calculation.resized, **rest.resized}
+    # A spill of a new size cannot be written without changing its formula's range.
+    spills = [cell for anchor in resized for cell in (of.book.formulas[anchor].area or anchor.area).cells()]
+    left = _in_file(of, [*(cell for cell in readers if cell in rest.failures), *spills])
+    results = _differing({**known, **rest.values}, of.book.values)
+    return Changes(constants, {cell: results[cell] for cell in _in_file(of, results.keys() - left)}, left)
+
+
+def _in_file(of: Slice, cells: Iterable[Cell]) -> list[Cell]:
+    return sorted({cell for cell in cells if cell in of.book.formulas})
+
+
+def _calculate_readers(of: Slice, readers: list[Cell], changed: list[Cell], settled: dict[Cell, Value]) -> Calculation:
+    """By our own functions alone. A figure that only IronCalc can give would have no witness."""
+    dependencies = Dependencies(of.resolver, changed)
+    moved = [*filter(dependencies.evolves, readers)]
+    found = establish_baseline(of.resolver, dependencies, moved, settled, borrows=False)
+    verdict = worst(witnessed(of.resolver, dependencies, found, beside=settled).values())
+    if isinstance(verdict, Disagrees):
+        return Calculation({}, dict.fromkeys(moved, NotCompilable(*as_obstacle(verdict))), {}, {})
+    return found
+
+
+def solved_package(outcome: Outcome, changes: Changes, names: dict[str, str], record: tuple[str, str]) -> Package:
+    book, sheet = outcome.problem.book, outcome.problem.model.sheet
     package = book.package.copy()
     with editing_sheets(package, book.sheets) as editors:
-        for cell, old, new in zip(layout.cells, layout.originals, values):
-            if new != old or type(new) is not type(old):
-                set_value(editors[cell.sheet].cell(cell), new, computed=False)
-        for cell, value in refreshed_values(problem, values).items():
+        for cell, value in changes.constants.items():
+            set_value(editors[cell.sheet].cell(cell), value, computed=False)
+        for cell, value in (changes.results | dict.fromkeys(changes.left_for_excel)).items():
             set_value(editors[cell.sheet].cell(cell), value, computed=True)
     key, text = record
     replace_names(package, sheet, PREFIX, names | {RUN_NAME: f'"{key}"'})

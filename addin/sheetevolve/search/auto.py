@@ -12,9 +12,9 @@ import numpy as np
 
 from sheetevolve.search.differential import evolve
 from sheetevolve.search.exhaustive import candidate_count, try_everything
-from sheetevolve.search.linear import next_best, solve_linear
+from sheetevolve.search.linear import cuts_against, next_best, solve_linear
 from sheetevolve.search.neighbours import creep, descend_order, descend_wholes, kick, pair_moves, single_steps
-from sheetevolve.search.protocol import Memory, Point, Row, Scores, Steps, Structure, Verdict
+from sheetevolve.search.protocol import Conclusion, Memory, Point, Row, Scores, Steps, Stop, Structure
 from sheetevolve.search.refinement import refine
 from sheetevolve.search.repair import Repair, holds_for_wholes
 from sheetevolve.search.runaway import runs_away
@@ -26,6 +26,7 @@ _SAME_MISS = 1e-3  # a share of the violation
 _ENOUGH_AGREEMENT = 5
 _LEAST_PATIENCE, _MOST_PATIENCE = 0.25, 8.0
 _NODES = 500
+_MOST_CUTS = 20
 
 
 class Auto:
@@ -60,12 +61,12 @@ class Auto:
         self._steps = self._policy()
         self._scores: Scores | None = None
 
-    def ask(self) -> Floats | Verdict:
+    def ask(self) -> Floats | Conclusion:
         try:
             return next(self._steps) if self._scores is None else self._steps.send(self._scores)
         except StopIteration as end:
-            verdict: Verdict = end.value
-            return verdict
+            conclusion: Conclusion = end.value
+            return conclusion
 
     def tell(self, scores: Scores) -> None:
         self._scores = scores
@@ -81,23 +82,18 @@ class Auto:
     def _at_floor(self, point: Point) -> bool:
         return point.violation == 0 and point.cost <= self.floor
 
-    def _policy(self) -> Steps[Verdict]:
+    def _policy(self) -> Steps[Conclusion]:
         space, structure = self._space, self._structure
         self._best = (yield self._seeds).best(self._seeds)
         if structure.objective is not None:
-            x, verdict = solve_linear(space, structure.objective, structure.rows, self._seconds_left)
-            found = self._best if x is None else (yield from self._score(x))
-            self._note(found)
-            # The solver's tolerances are not ours, so the scores must bear it out.
-            if verdict and (self._best.violation > 0 if verdict.proof == "infeasible" else found.violation == 0):
-                if x is not None and verdict.proof == "optimal":
-                    yield from self._alternatives(space, structure.objective, structure.rows, x)
-                return verdict
+            conclusion = yield from self._solve_linear(structure.objective)
+            if conclusion:
+                return conclusion
         if candidate_count(space) <= max(500, min(structure.pace * 0.3, 4e6)):
             yield from try_everything(space)
-            return Verdict("every possible candidate was tried", "optimal")
+            return Conclusion(Stop.ALL_TRIED)
         if (yield from self._solve_restated()):
-            return Verdict("the linear solver, given the model's IF, MIN and MAX as switches, found nothing better")
+            return Conclusion(Stop.RESTATED)
         improved_at, stale_rounds = 0.0, 0
         for number in itertools.count():
             before = self._best
@@ -109,25 +105,46 @@ class Auto:
             if best.beats(before, _WORTH_WAITING):
                 improved_at = self._effort()
             if self._at_floor(best):
-                return Verdict("the fitness cannot get any better")
+                return Conclusion(Stop.AT_FLOOR)
             if (yield from runs_away(space, best, self.floor)):
-                return Verdict("the fitness keeps improving as an adjustable cell grows without limit", "unbounded")
+                return Conclusion(Stop.RUNS_AWAY)
             waited = self._effort() - improved_at
             if (
                 self.agreeing(best) >= _ENOUGH_AGREEMENT
                 and stale_rounds >= 2
                 and waited >= _LEAST_PATIENCE * (4 if best.violation else 1)
             ):
-                return Verdict("independent restarts agree, and more search has found nothing better")
+                return Conclusion(Stop.RESTARTS_AGREE)
             if number >= 3 and waited >= max(_MOST_PATIENCE, improved_at):
                 break
-        return Verdict("a long search has found nothing better")
+        return Conclusion(Stop.NO_PROGRESS)
+
+    def _solve_linear(self, objective: Floats) -> Steps[Conclusion | None]:
+        """The solver's tolerances are not ours, so the scores must bear out what it says."""
+        space, rows, is_exact = self._space, list(self._structure.rows), True
+        for _ in range(_MOST_CUTS):
+            x, conclusion = solve_linear(space, objective, rows, self._seconds_left)
+            found = self._best if x is None else (yield from self._score(x))
+            self._note(found)
+            if x is None or conclusion is None:
+                return conclusion if is_exact and self._best.violation else None
+            if conclusion.stop is Stop.PROVED_INFEASIBLE:
+                return conclusion if is_exact and self._best.violation else None
+            if found.violation == 0:
+                if conclusion.stop.proves_optimal:
+                    yield from self._alternatives(space, objective, rows, x)
+                return conclusion if is_exact else Conclusion(Stop.SHORT_OF_PROOF)
+            cuts, keeps_all = cuts_against(space, rows, x)
+            if not cuts:
+                break
+            rows, is_exact = rows + cuts, is_exact and keeps_all
+        return None
 
     def _solve_restated(self) -> Steps[bool]:
         """Whether that settles the model. If not, evolution starts from what it found."""
         if (model := self._structure.restate()) is None:
             return False
-        x, verdict = solve_linear(model.space, model.objective, model.rows, self._seconds_left, _NODES)
+        x, conclusion = solve_linear(model.space, model.objective, model.rows, self._seconds_left, _NODES)
         if x is None:
             return False
         genes = x[: self._space.size]
@@ -137,8 +154,11 @@ class Auto:
         self._note(found)
         self._seeds = np.vstack((found.genes, self._seeds))
         promised = float(model.objective @ x) + model.constant
-        kept = found.violation == 0 and math.isclose(found.cost, promised, rel_tol=1e-7, abs_tol=1e-9)
-        if not (kept and model.complete and verdict and verdict.proof == "optimal") or self._best.beats(found, _SAME):
+        size = float(np.abs(model.objective * x).sum())
+        kept = found.violation == 0 and math.isclose(found.cost, promised, rel_tol=1e-7, abs_tol=1e-9 * size)
+        if not (kept and model.complete and conclusion and conclusion.stop.proves_optimal) or self._best.beats(
+            found, _SAME
+        ):
             return False
         yield from creep(self._space, found, self._batch, self._repair, self._rng)  # up to the edge of a strict test
         yield from self._alternatives(model.space, model.objective, model.rows, x)
@@ -197,7 +217,7 @@ class Auto:
         kicking = 0.1 if self.agreeing(self._best) > 1 else 3.0 if far_ahead else 1.0
         until = self._effort() + (self._effort() - started) * kicking
         self._note((yield from self._hop(self._best, islands, patience=20 * space.size, until=until)))
-        # Going on from a restart's result is still that restart.
+        # Polishing the best restart must not count as one more restart that agrees with it.
         self.finalists = [self._best if point is earlier else point for point in self.finalists]
 
     def _islands(self, number: int) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sheetevolve.errors import UserError
 from sheetevolve.search.generational import Generational
 from sheetevolve.search.operators import one_point, partially_matched, redraw_genes, swap_genes
 from sheetevolve.search.options import SearchOptions
@@ -9,6 +10,7 @@ from sheetevolve.search.protocol import Memory, Scores
 from sheetevolve.search.space import Chromosome, Flags, Floats, Kind, Space, Wholes
 
 _EXTINCTION_MUTATION = 0.1
+_MOST_GENES = 50_000_000
 
 
 class Classic(Generational):
@@ -20,6 +22,11 @@ class Classic(Generational):
         self._top = np.where(space.real, 2**options.bits - 1, np.minimum(self._span, 2.0**52)).astype(np.int64)
         self._widths = np.maximum(1, np.ceil(np.log2(self._top + 1.0))).astype(np.int64)
         self._survivors = min(options.population - 1, max(1, round(options.population * (1 - options.generation_gap))))
+        if options.population * space.size > _MOST_GENES:
+            raise UserError(
+                f"A population of {options.population:,} with {space.size:,} genes each passes our limit of "
+                f"{_MOST_GENES:,} genes in all. Make the population smaller."
+            )
         self.space = space
         if memory:  # the grid may be another one than last time; budgets lie on no grid
             budget = space.of_kind(Kind.BUDGET)

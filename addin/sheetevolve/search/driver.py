@@ -16,7 +16,7 @@ from sheetevolve.search.fronts import balanced, layers
 from sheetevolve.search.generational import Generational
 from sheetevolve.search.nsga import PATIENCE, Nsga
 from sheetevolve.search.options import CLASSIC_PATIENCE, SearchOptions
-from sheetevolve.search.protocol import Memory, Method, Point, Scores, Stopped, Structure, Verdict
+from sheetevolve.search.protocol import Conclusion, Memory, Method, Point, Scores, Stopped, Structure
 from sheetevolve.search.repair import Repair
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.search.stopping import Budget, History, Moment
@@ -68,7 +68,7 @@ class Driver:
         """The best distinct candidates, best first; `keep_best` of them."""
         self.evaluations = self.failures = self._calls = 0
         self.history = History()
-        self.verdict: Verdict | None = None
+        self.conclusion: Conclusion | None = None
         self._asked = np.empty((0, space.size))
         self._reported = 0.0
         self._budgets = space.parts(Kind.BUDGET)
@@ -104,19 +104,19 @@ class Driver:
         return cls(space, options, cancelled=cancelled, on_progress=on_progress, method=method)
 
     def ask(self) -> Floats | None:
-        """(n, genes) to score, or None when the run is over and `verdict` says why."""
-        if self.verdict is None:
+        """(n, genes) to score, or None when the run is over and `conclusion` says why."""
+        if self.conclusion is None:
             try:
                 self.budget.check(between_generations=True)
                 asked = self._method.ask()
             except Stopped as stop:
-                asked = Verdict(str(stop))
-            if isinstance(asked, Verdict):
-                cut_short = not asked.proof and self.budget.seconds_left() <= 0
-                self._finish(replace(asked, reason=self.budget.reason() or asked.reason) if cut_short else asked)
+                asked = stop.conclusion
+            if isinstance(asked, Conclusion):
+                limit = None if asked.stop.is_proof else self.budget.reason()
+                self._finish(replace(limit, gap=asked.gap) if limit else asked)
             else:
                 self._asked = asked
-        return self._asked if self.verdict is None else None
+        return self._asked if self.conclusion is None else None
 
     def tell(self, results: Floats) -> None:
         """(n, goals + 1): the costs, then the violation. NaN anywhere in a row is a failed trial."""
@@ -131,7 +131,7 @@ class Driver:
                 try:
                     self._conclude(self._note_in_chunks(candidates, evaluate)[1], earlier)
                 except Stopped as stop:
-                    self._finish(Verdict(str(stop)))
+                    self._finish(stop.conclusion)
 
     @property
     def floor(self) -> float:
@@ -153,12 +153,14 @@ class Driver:
     def restarts(self) -> tuple[int, int]:
         """How many restarts reached the best, and how many there were."""
         method = self._method
-        if not isinstance(method, Auto) or (not self.best.violation and self.best.cost <= method.floor):
+        if not isinstance(method, Auto) or not method.agreeing(self.best):
+            return 0, 0  # the answer came from elsewhere, such as the linear solver or a restart that was cut off
+        if not self.best.violation and self.best.cost <= method.floor:
             return 0, 0  # at the floor, the other restarts were cut short
         return method.agreeing(self.best), len(method.finalists)
 
-    def _finish(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+    def _finish(self, conclusion: Conclusion) -> None:
+        self.conclusion = conclusion
         self.history.close(self.budget.generation, self.best)
         if (front := self.front()) and self.best.violation == 0:
             middle = balanced(front.costs)
@@ -203,7 +205,7 @@ class Driver:
         scores = Scores(table[:, :-1], table[:, -1])
         for part in self._budgets:  # a derivative is taken off the budget, and such a trial must not win
             shares = candidates[:, part.genes]
-            kept = np.abs(shares.sum(axis=1) - part.total) <= 2e-13 * np.maximum(1.0, np.abs(shares).sum(axis=1))
+            kept = np.abs(shares.sum(axis=1) - part.total) <= 2e-13 * np.abs(shares).sum(axis=1)
             scores = Scores(scores.costs, np.where(kept, scores.violation, np.inf))
         if (best := scores.best(candidates)).beats(self.best):
             self.best = best

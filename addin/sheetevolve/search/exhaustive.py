@@ -1,12 +1,11 @@
 """Tries every candidate, where there are few enough."""
 
-import itertools
 import math
 
 import numpy as np
 
 from sheetevolve.search.protocol import Steps
-from sheetevolve.search.space import Floats, Kind, Space
+from sheetevolve.search.space import Floats, Kind, Space, Wholes
 
 _BATCH_NUMBERS = 100_000
 
@@ -20,19 +19,26 @@ def candidate_count(space: Space) -> float:
 
 
 def try_everything(space: Space) -> Steps[None]:
-    axes: list[tuple[slice, Floats]] = []
-    for part in space.chromosomes:
-        if part.kind is Kind.ORDER:
-            axes.append((part.genes, np.array([*itertools.permutations(range(part.size))], float)))
-        else:
-            for gene in range(part.first, part.end):
-                values = space.low[gene] + np.arange(space.high[gene] - space.low[gene] + 1)
-                axes.append((slice(gene, gene + 1), values[:, None]))
-    count, batch = math.prod(len(values) for _, values in axes), max(64, _BATCH_NUMBERS // space.size)
+    """Each candidate is worked out from its number, so only one batch is held at a time."""
+    count, batch = int(candidate_count(space)), max(64, _BATCH_NUMBERS // space.size)
     for first in range(0, count, batch):
         numbers = np.arange(first, min(first + batch, count))
         candidates = np.empty((len(numbers), space.size))
-        for genes, values in axes:
-            numbers, digit = np.divmod(numbers, len(values))
-            candidates[:, genes] = values[digit]
+        for part in space.chromosomes:
+            if part.kind is Kind.ORDER:
+                numbers, rank = np.divmod(numbers, math.factorial(part.size))
+                candidates[:, part.genes] = _orders(rank, part.size)
+                continue
+            for gene in range(part.first, part.end):
+                numbers, digit = np.divmod(numbers, int(space.high[gene] - space.low[gene]) + 1)
+                candidates[:, gene] = space.low[gene] + digit
         yield candidates
+
+
+def _orders(ranks: Wholes, size: int) -> Floats:
+    """The permutations with these ranks, from their Lehmer codes."""
+    orders = np.zeros((size, len(ranks)))
+    for place in reversed(range(size - 1)):
+        ranks, orders[place] = np.divmod(ranks, size - place)
+        orders[place + 1 :] += orders[place + 1 :] >= orders[place]
+    return orders.T

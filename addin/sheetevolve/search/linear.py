@@ -1,19 +1,21 @@
 """Linear models, whole numbers included, by HiGHS."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import highspy
 import numpy as np
 
-from sheetevolve.search.protocol import Row, Rows, Verdict
+from sheetevolve.search.protocol import Conclusion, Row, Rows, Stop
 from sheetevolve.search.repair import budget_rows
+from sheetevolve.search.scaling import balancing_scales, moderate_scale
 from sheetevolve.search.space import Floats, Space, Wholes
 
 _Status = highspy.HighsModelStatus
 _NODES_FOR_NEXT = 2000
+_PULL_IN = 1e-7  # as a share of a row's largest term: ten times the tolerance that HiGHS is given
 _SMALLEST = 1e-12  # HiGHS drops a coefficient below this
 
 
@@ -23,7 +25,7 @@ def solve_linear(
     rows: Sequence[Row],
     seconds_left: Callable[[], float],
     nodes: int = 2**31 - 1,
-) -> tuple[Floats | None, Verdict | None]:
+) -> tuple[Floats | None, Conclusion | None]:
     """The best point found, and what is proved about it, if anything.
 
     For an infeasible model the point is the one that misses the constraints by least.
@@ -35,22 +37,20 @@ def solve_linear(
     if status in (_Status.kUnbounded, _Status.kUnboundedOrInfeasible):
         program = _Program(space, objective * 0, [*rows, *budget_rows(space)], seconds_left, nodes)
         if program.point is not None:
-            return program.point, Verdict("the fitness can improve without limit", "unbounded")
+            return program.point, Conclusion(Stop.PROVED_UNBOUNDED)
         status = program.status
     if status == _Status.kInfeasible:
         priced = [
-            (terms, low, high, 1 / max(1, min(abs(low), abs(high))))
+            (terms, low, high, 1 / (min(abs(low), abs(high)) or max(map(abs, terms.values()), default=1)))
             for terms, low, high, price in rows
             if price == math.inf
         ]
         nearest = _Program(space, objective * 0, [*priced, *budget_rows(space)], seconds_left, 1000).point
-        return nearest, None if program.dropped_terms else Verdict(
-            "no values can meet all the constraints", "infeasible"
-        )
+        return nearest, None if program.dropped_terms else Conclusion(Stop.PROVED_INFEASIBLE)
     if point is None:
         return None, None
     if space.real.all():
-        proved = Verdict("the linear solver proved this the best", "optimal", prices=_prices(program, point, rows))
+        proved = Conclusion(Stop.PROVED_BEST, prices=_prices(program, point, rows))
         return point, proved if status == _Status.kOptimal else None
     # A whole number that is off by the solver's tolerance can switch a large amount on: fix them and solve again.
     fixed = replace(space, low=np.where(space.real, space.low, point), high=np.where(space.real, space.high, point))
@@ -59,8 +59,13 @@ def solve_linear(
         return point, None
     gap = max(0.0, exact.cost - program.bound) / max(abs(exact.cost), 1e-3)
     if status == _Status.kOptimal and gap <= 1e-6:
-        return exact.point, Verdict("the linear solver proved this the best", "optimal")
-    return exact.point, Verdict("the linear solver stopped short of a proof", gap=gap if math.isfinite(gap) else None)
+        return exact.point, Conclusion(Stop.PROVED_BEST)
+    return exact.point, Conclusion(Stop.SHORT_OF_PROOF, gap=gap if math.isfinite(gap) else None)
+
+
+def cheapest_point(space: Space, rows: Sequence[Row], seconds: float) -> Floats | None:
+    """The point at which the soft rows cost least, for a program that is in good units already."""
+    return _Program(space, np.zeros(space.size), rows, lambda: seconds, 0, rescale=False).point
 
 
 def next_best(
@@ -69,12 +74,34 @@ def next_best(
     """The best points after x in turn, each with other `switches`, which are 0 or 1 (Balas and Jeroslow, 1972)."""
     rows = list(rows)
     while len(switches):
-        on = x[switches]
-        rows.append((dict(zip(switches.tolist(), (1 - 2 * on).tolist())), 1 - on.sum(), math.inf, math.inf))
+        rows.append(_other_than(x, switches))
         point = _Program(space, objective, [*rows, *budget_rows(space)], seconds_left, _NODES_FOR_NEXT).point
         if point is None:
             return
         yield (x := point)
+
+
+def _other_than(x: Floats, switches: Wholes) -> Row:
+    """A row that holds wherever one of the switches differs from x."""
+    on = x[switches]
+    return dict(zip(switches.tolist(), (1 - 2 * on).tolist())), 1 - on.sum(), math.inf, math.inf
+
+
+def cuts_against(space: Space, rows: Sequence[Row], x: Floats) -> tuple[list[Row], bool]:
+    """Rows that rule out a point which HiGHS let through by its tolerance; and whether they rule out no other."""
+    cuts, keeps_all = [], True
+    for terms, low, high, price in rows:
+        columns = np.array([*terms], np.int64)
+        products = x[columns] * [*terms.values()]
+        if price < math.inf or low == high or not terms or low <= products.sum() <= high:
+            continue
+        if (~space.real & (space.low == 0) & (space.high == 1))[columns].all():
+            cuts.append(_other_than(x, columns))
+        else:
+            margin = _PULL_IN * float(np.abs(products).max())
+            cuts.append((terms, low + margin, high - margin, price))
+            keeps_all = False
+    return cuts, keeps_all
 
 
 def _prices(program: "_Program", point: Floats, rows: Sequence[Row]) -> Floats:
@@ -82,15 +109,9 @@ def _prices(program: "_Program", point: Floats, rows: Sequence[Row]) -> Floats:
     prices, reduced = program.prices[: len(rows)], program.reduced_costs
     for i, (terms, low, high, _) in enumerate(rows):
         for column, weight in terms.items() if len(terms) == 1 else ():
-            if math.isclose(point[column] * weight, low if reduced[column] * weight > 0 else high, abs_tol=1e-9):
+            if math.isclose(point[column] * weight, low if reduced[column] * weight > 0 else high, rel_tol=1e-9):
                 prices[i], reduced[column] = prices[i] + reduced[column] / weight, 0.0
     return prices
-
-
-def _unit(coefficients: Iterable[float]) -> float:
-    """HiGHS's tolerances are absolute and it refuses huge numbers, so tiny rows are scaled up and huge ones down."""
-    largest = max(map(abs, coefficients), default=1.0) or 1.0
-    return max(min(1.0, largest), largest / 1e9)
 
 
 class _Program:
@@ -101,18 +122,21 @@ class _Program:
         rows: Sequence[Row],
         seconds_left: Callable[[], float],
         nodes: int,
+        rescale: bool = True,
     ) -> None:
         table = Rows.of(list(rows))
         soft = np.flatnonzero(np.isfinite(table.price))
-        unit = _unit([*objective, *table.price[soft]])
-        sizes = np.array([_unit(row[0].values()) for row in rows])
+        sizes, units = balancing_scales(space, table) if rescale else (np.ones(len(rows)), np.ones(space.size))
+        unit = moderate_scale(np.concatenate((objective * units, table.price[soft] * sizes[soft])))
         highs = highspy.Highs()
         settings = {
             "output_flag": False,
-            "threads": 1,
             "mip_rel_gap": 1e-9,
             "mip_abs_gap": 1e-9,
             "mip_feasibility_tolerance": 1e-8,
+            "primal_feasibility_tolerance": 1e-9,
+            "dual_feasibility_tolerance": 1e-9,
+            "infinite_bound": math.inf,
         }
         settings |= {
             "small_matrix_value": _SMALLEST,
@@ -122,10 +146,10 @@ class _Program:
         for name, value in settings.items():
             highs.setOptionValue(name, value)
         genes = np.arange(space.size)
-        highs.addVars(space.size, space.low, space.high)
-        highs.changeColsCost(space.size, genes, objective / unit)
+        highs.addVars(space.size, space.low / units, space.high / units)
+        highs.changeColsCost(space.size, genes, objective * units / unit)
         highs.changeColsIntegrality(space.size, genes, (~space.real).astype(np.uint8))
-        values = table.coefficients / np.repeat(sizes, np.diff(table.starts))
+        values = table.coefficients * units[table.columns] / np.repeat(sizes, np.diff(table.starts))
         self.dropped_terms = bool((np.abs(values) <= _SMALLEST).any())
         highs.addRows(
             len(rows),
@@ -145,13 +169,14 @@ class _Program:
 
         highs.cbMipInterrupt += stop_if_asked
         highs.cbSimplexInterrupt += stop_if_asked
+        # The number of threads is left alone: HiGHS fixes it for the whole process, and fails if it is changed.
         highs.run()
         info, solution = highs.getInfo(), highs.getSolution()
         self.status = highs.getModelStatus()
         self.cost, self.bound = info.objective_function_value, info.mip_dual_bound
         self.prices = np.array(solution.row_dual) * unit / sizes if solution.dual_valid else np.zeros(len(rows))
-        self.reduced_costs = np.array(solution.col_dual) * unit
+        self.reduced_costs = np.array(solution.col_dual[: space.size]) * unit / units
         self.point: Floats | None = None
         if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
-            x = np.array(solution.col_value[: space.size])
+            x = np.array(solution.col_value[: space.size]) * units
             self.point = np.clip(np.where(space.real, x, np.rint(x)), space.low, space.high)

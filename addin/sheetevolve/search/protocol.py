@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -129,11 +130,43 @@ class Structure:
     restate: Callable[[], Restatement | None] = lambda: None
 
 
+class Stop(Enum):
+    """Why a search ended. output/stops.py puts each into words."""
+
+    INTERRUPTED = auto()
+    TIME_LIMIT = auto()
+    GENERATION_LIMIT = auto()
+    UNCHANGED = auto()
+    AT_FLOOR = auto()
+    RESTARTS_AGREE = auto()
+    NO_PROGRESS = auto()
+    RESTATED = auto()
+    SHORT_OF_PROOF = auto()
+    ALL_TRIED = auto()
+    PROVED_BEST = auto()
+    PROVED_INFEASIBLE = auto()
+    PROVED_UNBOUNDED = auto()
+    RUNS_AWAY = auto()
+    FORMULA_FITS = auto()
+
+    @property
+    def proves_optimal(self) -> bool:
+        return self in (Stop.ALL_TRIED, Stop.PROVED_BEST)
+
+    @property
+    def shows_unbounded(self) -> bool:
+        return self in (Stop.PROVED_UNBOUNDED, Stop.RUNS_AWAY)
+
+    @property
+    def is_proof(self) -> bool:
+        return self.proves_optimal or self.shows_unbounded or self is Stop.PROVED_INFEASIBLE
+
+
 @dataclass(frozen=True)
-class Verdict:
-    reason: str
-    proof: str = ""
-    """optimal, infeasible or unbounded, where that is established."""
+class Conclusion:
+    stop: Stop
+    limit: float = 0.0
+    """The seconds or generations, if a limit ended the search."""
     gap: float | None = None
     prices: Floats | None = None
     """For each of Structure.rows, the cost of moving its limit up by one."""
@@ -149,9 +182,12 @@ class Memory(NamedTuple):
 class Stopped(Exception):
     """The time is up or the user has stopped the run. It unwinds a method to the driver."""
 
+    def __init__(self, conclusion: Conclusion) -> None:
+        self.conclusion = conclusion
+
 
 class Method(Protocol):
-    def ask(self) -> Floats | Verdict: ...
+    def ask(self) -> Floats | Conclusion: ...
 
     def tell(self, scores: Scores) -> None: ...
 

@@ -93,7 +93,7 @@ def _count_off(
     for visit in range(count):
         place = (first + visit * stride) % count
         j, weight = columns[place], weights[place] * sign
-        if whole[j] and need * sign > 1e-9:
+        if whole[j] and need * sign > 1e-9 * abs(weight):
             steps = min(np.ceil(need * sign / abs(weight) - 1e-9), np.floor((need * sign + room) / abs(weight) + 1e-9))
             moved = min(max(x[j] + (steps if weight > 0 else -steps), low[j]), high[j])
             need -= (moved - x[j]) * weights[place]
@@ -122,14 +122,15 @@ def _project(
             settled = True
             for row in range(len(least)):
                 first, end = starts[row], starts[row + 1]
-                value = 0.0
+                value = size = 0.0
                 for place in range(first, end):
                     value += weights[place] * x[columns[place]]
+                    size += abs(weights[place] * x[columns[place]])
                 need = min(max(value, least[row]), most[row]) - value
-                if abs(need) > 1e-13 * max(1.0, abs(value)):
+                if abs(need) > 1e-14 * size:
                     settled = False
                     need = _spread(x, columns[first:end], weights[first:end], need, low, high, real)
-                    if abs(need) > 1e-9:
+                    if abs(need) > 1e-14 * size:
                         room = most[row] - least[row]
                         _count_off(x, columns[first:end], weights[first:end], need, room, low, high, whole)
             if settled:

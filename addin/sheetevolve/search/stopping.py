@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.search.protocol import Point, Scores, Stopped
+from sheetevolve.search.protocol import Conclusion, Point, Scores, Stop, Stopped
 
-INTERRUPTED = "you stopped it"
 _MOST_MOMENTS = 400
 
 
@@ -33,15 +32,15 @@ class Budget:
         if improved:
             self._improved_at = self.generation
 
-    def reason(self, between_generations: bool = False) -> str:
-        """Why to stop now, or nothing."""
+    def reason(self, between_generations: bool = False) -> Conclusion | None:
+        """Why to stop now, if at all."""
         if self._cancelled():
-            return INTERRUPTED
+            return Conclusion(Stop.INTERRUPTED)
         if between_generations and self._generations and self.generation >= self._generations:
-            return f"it reached generation {self._generations}"
+            return Conclusion(Stop.GENERATION_LIMIT, self._generations)
         if between_generations and self._unchanged and self.generation - self._improved_at >= self._unchanged:
-            return f"the best was unchanged for {self._unchanged} generations"
-        return f"it reached the time limit of {self._seconds:g} s" if self.elapsed() >= self._seconds else ""
+            return Conclusion(Stop.UNCHANGED, self._unchanged)
+        return Conclusion(Stop.TIME_LIMIT, self._seconds) if self.elapsed() >= self._seconds else None
 
     def check(self, between_generations: bool = False) -> None:
         if reason := self.reason(between_generations):

@@ -11,6 +11,7 @@ import numpy as np
 
 from sheetevolve.api.result import Result
 from sheetevolve.api.solve import Job
+from sheetevolve.engines.live import LiveSheet
 from sheetevolve.errors import UserError
 from sheetevolve.model.storage import Stored
 from sheetevolve.output.record import cannot_continue
@@ -18,9 +19,9 @@ from sheetevolve.output.sheet import NewSheet, add_sheet
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Memory
 from sheetevolve.search.stopping import Moment
-from sheetevolve.solving.outcome import Alternative, Answer, describe_answer, in_sheet_terms
-from sheetevolve.solving.problem import LiveSheet
-from sheetevolve.solving.run import as_values
+from sheetevolve.solving.choosing import Setup
+from sheetevolve.solving.compiled import Compiled
+from sheetevolve.solving.outcome import Alternative, Answer, as_values, describe_answer, in_sheet_terms
 from sheetevolve.tables.finding import Source
 from sheetevolve.workbook.address import Area
 from sheetevolve.workbook.reading import read_workbook
@@ -79,12 +80,11 @@ class Session(ABC):
         self, sheet: str, cells: str | None, target: str, inputs: list[str], method: str, functions: list[str]
     ) -> "Finding":
         # These kernels take a while to load, and most sessions never need them.
-        from sheetevolve.api.discover import Finding
-        from sheetevolve.discovery.data import read_data
+        from sheetevolve.api.discover import Finding, read_table
         from sheetevolve.discovery.finder import Request, find
 
         source = Source(self.snapshot())
-        data = read_data(source, sheet, cells, target, inputs, ())
+        data = read_table(source, sheet, cells, target, inputs, ())
         request = Request(method, functions, cancelled=self.watch.stop.is_set)
         return Finding(source, data, find(data.inputs, data.target, data.names, request))
 
@@ -127,7 +127,7 @@ class Session(ABC):
         last = self.result
         same_genes = last is not None and last.problem.model.genes == stored.model.active().genes
         as_left = last and same_genes and all(book.values.get(x.cell) in (x.before, x.after) for x in last.answer.genes)
-        return Job(book, stored, live=live, choices=last.problem.layout.choices if last and as_left else None)
+        return Job.prepare(book, stored, Setup(live=live), last.problem.layout.choices if last and as_left else None)
 
     def _memory(self, job: Job, resume: bool) -> Memory | None:
         if not resume:
@@ -147,15 +147,15 @@ class Session(ABC):
         latest: list[object] = [None]
         answer: Answer | None = None
 
-        def report(progress: Progress) -> None:
+        def report(compiled: Compiled, progress: Progress) -> None:
             nonlocal answer
             if progress.best is not latest[0] and np.isfinite(progress.best.cost):
                 latest[0], genes = progress.best, progress.best.genes
-                outputs = as_values(problem.outputs(genes[None].copy())[0])
-                answer = describe_answer(problem, problem.layout.values(genes), outputs)
+                [found] = compiled.assess(genes)
+                answer = describe_answer(problem, problem.layout.values(genes), as_values(found.outputs), found)
             if answer:
                 on_better(answer)
-            history = in_sheet_terms(progress.history, problem.model.goals)
+            history = in_sheet_terms(progress.history, compiled)
             self.watch.on_update(Update(progress.evaluations, progress.seconds, history, answer))
 
         return job.run(memory, self.watch.stop.is_set, report)

@@ -17,15 +17,19 @@ from sheetevolve.excel.snapshots import snapshot
 from sheetevolve.model.storage import PREFIX, Stored, load_model, model_names
 from sheetevolve.output.results import results_sheet
 from sheetevolve.output.sheet import NewSheet, add_sheet
-from sheetevolve.search.protocol import Stopped
-from sheetevolve.search.stopping import INTERRUPTED
+from sheetevolve.search.protocol import Conclusion, Stop, Stopped
 from sheetevolve.session.base import Session
+from sheetevolve.solving.choosing import after_dispute, live_outputs
 from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.solving.outcome import Alternative, Answer, describe_answer
+from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.slice import random_cells
+from sheetevolve.solving.verdict import Confirmed, Disagrees
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
 from sheetevolve.workbook.reading import blank_workbook
 from sheetevolve.workbook.snapshot import Workbook
-from sheetevolve.workbook.values import Value, agree, display
+from sheetevolve.workbook.values import Value, agree
 
 WAITING = "Waiting for Excel. Finish editing the cell, or close its dialog."
 _PREVIEW_EVERY = 0.3
@@ -60,7 +64,7 @@ class LiveSession(Session):
             raise UserError("Excel stayed busy. The next start offers the original values.")
         if self._may_stop and self.watch.stop.is_set():
             self._may_stop = False
-            raise Stopped(INTERRUPTED)
+            raise Stopped(Conclusion(Stop.INTERRUPTED))
 
     @contextmanager
     def _unless_busy(self, quietly: bool = False) -> Iterator[None]:
@@ -154,68 +158,56 @@ class LiveSession(Session):
     def _search(self, book: Workbook, stored: Stored, resume: bool) -> Result:
         self._may_stop = True
         job = self._job(book, stored, live=self)
+        if job.problem.layout.choices:
+            self.store(job.stored)  # now with the lists of its groups
         result = self._run(job, self._memory(job, resume), self._preview)
         self._may_stop = False
         self._refuse_edits(result)
-        outputs = self._confirm(result)
-        problem = result.problem
-        if result.evaluator != "excel" and not problem.baseline.random and (cause := _difference(result, outputs)):
-            problem.hand_to_excel(cause)
+        answer = self._as_excel_has_it(result)
+        if random_cells(result.problem.slice):
+            return result  # Excel has drawn other numbers
+        if result.evaluator != "excel" and (dispute := _dispute(result.answer, answer, result.problem)):
             self._may_stop = True
-            result = self._run(job, result.memory)
+            result = self._run(replace(job, compiled=after_dispute(job.problem, job.setup, dispute)), result.memory)
             self._may_stop = False
-            outputs = self._confirm(result)
-        return self._as_excel_has_it(result, outputs)
-
-    def _confirm(self, result: Result) -> list[Value]:
-        """An answer that is not feasible is only shown in the window."""
-        problem = result.problem
-        outputs = problem.live_outputs(result.answer.values)
-        if result.status in ("infeasible", "unbounded"):
-            problem.live_outputs(problem.layout.originals)
-        return outputs
-
-    def _as_excel_has_it(self, result: Result, outputs: list[Value]) -> Result:
-        problem = result.problem
-        if problem.baseline.random:
-            return result
-        prices = {
-            rule: x.shadow_price
-            for rule, x in zip(problem.cells.rules, result.answer.constraints)
-            if x.shadow_price is not None
-        }
-        answer = describe_answer(problem, result.answer.values, outputs, prices)
+            answer = self._as_excel_has_it(result)
         status = result.status if answer.feasible or result.status == "unbounded" else "infeasible"
-        return replace(result, answer=answer, status=status, checks=(*result.checks, "Excel confirms the answer"))
+        return replace(result, answer=answer, status=status, verdict=Confirmed("Excel"))
+
+    def _as_excel_has_it(self, result: Result) -> Answer:
+        """An answer that is not feasible is only shown in the window."""
+        problem, values = result.problem, result.answer.values
+        [assessment] = result.compiled.assess(
+            problem.layout.candidate(values) if result.improved else problem.space.start
+        )
+        outputs = live_outputs(problem, self, values)
+        if result.status in ("infeasible", "unbounded"):
+            live_outputs(problem, self, problem.layout.originals)
+        priced = zip(problem.cells.rules, result.answer.constraints)
+        prices = {rule: x.shadow_price for rule, x in priced if x.shadow_price is not None}
+        return describe_answer(problem, values, outputs, assessment, prices)
 
     def _with_notes(self, result: Result) -> Result:
-        notes = (
-            list(result.notes)
-            if self._readable
-            else [
-                "This file's formulas cannot be read, so Excel recalculated each trial. "
-                "Save it as .xlsx or .xlsm, with no password, for far more speed."
-            ]
-        )
+        notes = list(result.noted) if self._readable else [Note(Topic.UNREADABLE_FILE)]
         if not (said := state_folder() / "undo-was-mentioned").exists():
             said.touch()
-            notes.append("Writing to cells clears Excel's Undo list. Use Restore originals instead.")
-        return replace(result, notes=tuple(notes))
+            notes.append(Note(Topic.UNDO_IS_CLEARED))
+        return replace(result, noted=tuple(notes))
 
     def _refuse_edits(self, result: Result) -> None:
         """The answer holds only for the formulas and data that it was found on."""
-        then, now, adjustable = result.problem.baseline.original, self.snapshot(), set(result.problem.layout.cells)
+        then, now, adjustable = result.problem.book, self.snapshot(), set(result.problem.layout.cells)
         edited = [
             cell
             for cell in (*then.values, *then.formulas, *now.values, *now.formulas)
             if cell not in adjustable and _content(then, cell) != _content(now, cell)
         ]
-        baseline, outputs = result.problem.baseline, result.problem.cells.outputs
-        upstream = baseline.dependencies.upstream(outputs) if edited else []
+        of, outputs = result.problem.slice, result.problem.cells.outputs
+        upstream = of.dependencies.upstream(outputs) if edited else []
         read = {cell.area for cell in upstream}
-        for cell in (cell for cell in upstream if cell in baseline.book.formulas):
-            references, roaming = baseline.dependencies.cell_reads(cell)
-            read.update(area for reference in references for area in baseline.resolver.areas(reference, cell))
+        for cell in (cell for cell in upstream if cell in of.resolver.book.formulas):
+            references, roaming = of.dependencies.cell_reads(cell)
+            read.update(area for reference in references for area in of.resolver.areas(reference, cell))
             read.update([Area(cell.sheet, 1, 1, LAST_ROW, LAST_COLUMN)] if roaming else [])
         for cell in edited:
             if any(area.holds(cell) for area in read):
@@ -226,16 +218,16 @@ class LiveSession(Session):
         due = self.watch.show_in_sheet and not self._manual and time.monotonic() - self._previewed >= _PREVIEW_EVERY
         if cells and due and answer.values != cells.values:
             with self._unless_busy():
-                cells.write(answer.values)
+                cells.write(_by_cell(answer))
             self._previewed = time.monotonic()
 
-    def calculate(self, values: Sequence[Value], outputs: Sequence[Cell | str | float]) -> list[Value]:
+    def calculate(self, inputs: Sequence[tuple[Cell, Value]], outputs: Sequence[Cell | str | float]) -> list[Value]:
         """One trial in Excel itself."""
         assert self._cells
         if not self._manual:
             self._manual = True
             self.live.apply({"calculation": "manual", "events": False})
-        self._cells.write(values)
+        self._cells.write(dict(inputs))
         self.live.calculate()
         found = self._read([item for item in outputs if isinstance(item, Cell)])
         sheet = self._cells.sheet
@@ -255,7 +247,7 @@ class LiveSession(Session):
     def _put(self, result: Result) -> Result:
         if self._cells is None:
             raise UserError("That answer built on an earlier one, which has been undone. Press Start to search again.")
-        self._cells.write(result.answer.values)
+        self._cells.write(_by_cell(result.answer))
         self.live.calculate()
         return result
 
@@ -274,7 +266,7 @@ class LiveSession(Session):
         self._kept = self._runs.pop(result.problem.model.sheet, self._kept)
         self._discard_own_journal()
         if with_sheet:
-            return self.add_sheet(lambda book: results_sheet(result.problem, result, book), result.problem.model.sheet)
+            return self.add_sheet(lambda book: results_sheet(result, book), result.problem.model.sheet)
         return "The answer stays in the cells. Save the workbook in Excel to keep it."
 
     def restore(self) -> str:
@@ -327,12 +319,18 @@ def _content(book: Workbook, cell: Cell) -> object:
     return book.formulas[cell][:2] if cell in book.formulas else book.values.get(cell)
 
 
-def _difference(result: Result, outputs: list[Value]) -> str:
-    """Between Excel's values of the goals and constraints and ours, in words."""
-    ours, excel = result.answer, describe_answer(result.problem, result.answer.values, outputs)
+def _by_cell(answer: Answer) -> dict[Cell, Value]:
+    return {gene.cell: gene.after for gene in answer.genes}
+
+
+def _dispute(ours: Answer, excel: Answer, problem: Problem) -> Disagrees | None:
+    """Between Excel's values of the goals and constraints and ours."""
     for expected, found in zip(ours.goals, excel.goals):
         both_failed = isinstance(expected.after, CellError) and isinstance(found.after, CellError)
         if not both_failed and not agree(as_number(expected.after), as_number(found.after)):
-            return f"{found.goal.cell} is {display(found.after, 15)} in Excel but {display(expected.after, 15)} here"
-    missed = [new.text for old, new in zip(ours.constraints, excel.constraints) if new.state == "missed" != old.state]
-    return f"{missed[0]} is met here but not in Excel" if missed else ""
+            return Disagrees(found.goal.cell, expected.after, found.after, "Excel")
+    for rule, old, new in zip(problem.cells.rules, ours.constraints, excel.constraints):
+        if new.state == "missed" != old.state:
+            sides = (rule.left, old.value, new.value) if old.value != new.value else (rule.right, old.limit, new.limit)
+            return Disagrees(*sides, "Excel")
+    return None

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from sheetevolve.errors import UserError
-from sheetevolve.formula.limits import check_limits
+from sheetevolve.formula.dependencies import Dependencies
+from sheetevolve.formula.pinning import VOLATILE, Pinning
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.graph.doubts import doubts_about
 from sheetevolve.graph.nodes import input_node
-from sheetevolve.lowering.cells import Input, Lowering, NotCompilable
+from sheetevolve.lowering.cells import CircularReference, Input, Lowering, NotCompilable
 from sheetevolve.lowering.scalar import constant, number
-from sheetevolve.solving.program import full_values, without_collection
+from sheetevolve.solving.mirror import full_values, without_collection
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
@@ -33,18 +34,27 @@ class Audit:
 class _Everything(Lowering):
     """A formula that cannot be compiled becomes an input at its saved value, so that its readers still are."""
 
-    borrows_functions = False
-
     def __init__(self, book: Workbook) -> None:
         numbers = {cell: x for cell, x in book.values.items() if type(x) is float and cell not in book.formulas}
-        super().__init__(Resolver(book), (Input(cell, x - _LEEWAY, x + _LEEWAY) for cell, x in numbers.items()))
-        self.dependencies.treat_all_as_evolving()
+        inputs = (Input(cell, x - _LEEWAY, x + _LEEWAY) for cell, x in numbers.items())
+        resolver = Resolver(book, Pinning(book, seed=1))
+        super().__init__(resolver, Dependencies(resolver, ()), inputs)
         self.point = list(numbers.values())
         self.unsupported: dict[Cell, str] = {}
 
+    def must_lower(self, cell: Cell) -> bool:
+        return cell in self.book.formulas
+
+    def lower_cell(self, home: Cell, area: Area) -> None:
+        if VOLATILE.search(self.book.formulas[home].text):
+            self.fail(area, NotCompilable(home, "draws a random number or reads the clock"))
+        else:
+            super().lower_cell(home, area)
+
     def fail(self, area: Area, failure: UserError) -> None:
+        reason = "is circular" if isinstance(failure, CircularReference) else "cannot be read"
         for cell in area.cells():
-            self.unsupported[cell] = failure.reason if isinstance(failure, NotCompilable) else "is circular"
+            self.unsupported[cell] = failure.reason if isinstance(failure, NotCompilable) else reason
             saved = self.book.values.get(cell)
             self.scalars[cell] = number(input_node(len(self.point))) if type(saved) is float else constant(saved)
             self.point += [saved] if type(saved) is float else []
@@ -60,7 +70,6 @@ def _compute(book: Workbook, cells: list[Cell]) -> tuple[list[Value], list[float
 
 
 def audit(book: Workbook, sheets: Iterable[str]) -> Audit:
-    check_limits(book)
     cells = [cell for sheet in sheets for cell in book.formulas if cell.sheet == sheet]
     with without_collection():
         ours, doubts, refused = _compute(book, cells)

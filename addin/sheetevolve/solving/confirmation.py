@@ -1,71 +1,49 @@
-"""Holds the mirror to an independent calculation, before the search and after it."""
+"""The stage `confirm`: the winner's formulas are calculated once more, and put to a second engine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
-from sheetevolve.errors import CellError
-from sheetevolve.graph.nodes import post_order
-from sheetevolve.graph.primitives import Op
 from sheetevolve.search.space import Floats
+from sheetevolve.solving.calculation import Calculation, verdict_on, witnessed
+from sheetevolve.solving.choosing import same_outputs
+from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.evaluators import MirrorEvaluator
-from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.program import full_values, numeric
-from sheetevolve.tape.assembly import assemble
-from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.values import AGREEMENT, Value, agree, display
+from sheetevolve.solving.model_cells import Rule
+from sheetevolve.solving.outcome import Answer, as_values, describe_answer
+from sheetevolve.solving.verdict import Confirmed, Disagrees, Verdict, worst
+from sheetevolve.solving.verification import PROBES
 
-_CAN_OVERFLOW = (Op.EXP, Op.POWER, Op.MULTIPLY)
-
-
-class Difference(NamedTuple):
-    cell: Cell
-    mirror: Value
-    other: Value
-
-    def describe(self, other: str) -> str:
-        return f"{self.cell} is {display(self.mirror, 15)} on the mirror but {display(self.other, 15)} in {other}"
+_NOTHING = Calculation({}, {}, {}, {})
 
 
-class Comparison:
-    def __init__(self, mirror: MirrorEvaluator) -> None:
-        self._mirror = mirror
-        self.outputs, _ = mirror.compile(lambda nodes: [*nodes.values()])
+class Confirmation(NamedTuple):
+    answer: Answer
+    calculation: Calculation
+    verdict: Verdict
+    search_was_misled: bool = False
+    """Whether the evaluator scored this candidate by other figures than the confirmed ones."""
 
-    def slice_values(self, candidate: Floats) -> dict[Cell, Value]:
-        """Every compiled cell, each after those that it reads."""
-        lowering = self._mirror.lowering
-        scalars = lowering.lower(lowering.lowered)
-        return dict(zip(lowering.lowered, full_values(scalars, candidate[None])[0]))
 
-    def _overflows(self, cell: Cell, candidate: Floats) -> bool:
-        """Excel makes 1/(1+EXP(999)) an error, as the mirror does, but IronCalc makes it 0."""
-        growing = [x for x in post_order([numeric(self._mirror.lowering.lower([cell])[0])]) if x.op in _CAN_OVERFLOW]
-        triples = [part for x in growing for part in (x, x.args[0], x.args[:2][-1])]
-        values = assemble(triples)(candidate[None].copy()).reshape(-1, 3) if triples else np.empty((0, 3))
-        return any(
-            np.isnan(result) and np.isfinite([a, b]).all() and (a > 0 or x.op is not Op.POWER)
-            for x, (result, a, b) in zip(growing, values)
-        )
-
-    def first_difference(
-        self, candidate: Floats, outputs: Sequence[Value], value_of: Callable[[Cell], Value]
-    ) -> Difference | None:
-        """`outputs` are the other engine's values of the model's cells, and `value_of` gives any other."""
-        ours, theirs = self.outputs(candidate[None].copy())[0], np.array([*map(as_number, outputs)])
-        if np.allclose(ours, theirs, AGREEMENT, AGREEMENT, equal_nan=True):
-            return None
-        values = self.slice_values(candidate)
-        # A small difference of large numbers keeps their rounding errors, which two engines need not share.
-        noise = 1e-14 * max((abs(x) for x in values.values() if isinstance(x, float)), default=0.0)
-        if noise > 1e280 or np.allclose(ours, theirs, AGREEMENT, AGREEMENT + noise, equal_nan=True):
-            return None
-        for cell, value in values.items():
-            other = value_of(cell)
-            rounding = isinstance(value, float) and isinstance(other, float) and abs(value - other) <= noise
-            if not (agree(value, other) or rounding or (isinstance(value, CellError) and isinstance(other, CellError))):
-                overflowed = value is CellError.NUM and self._overflows(cell, candidate)
-                return None if overflowed else Difference(cell, value, other)
-        column = int((~np.isclose(ours, theirs, AGREEMENT, AGREEMENT, equal_nan=True)).argmax())
-        return Difference(list(self._mirror.nodes)[column], float(ours[column]), outputs[column])
+def confirm(compiled: Compiled, candidate: Floats | None, prices: Mapping[Rule, float] | None = None) -> Confirmation:
+    """With no candidate, the cells stay as they are."""
+    problem, evaluator, of = compiled.problem, compiled.evaluator, compiled.problem.slice
+    [assessment] = compiled.assess(problem.space.start if candidate is None else candidate)
+    if candidate is None:
+        answer = describe_answer(problem, problem.layout.originals, problem.before, assessment, prices)
+        return Confirmation(answer, _NOTHING, compiled.dispute or of.verdict_on_baseline(constants_only=False))
+    values, scored = problem.layout.values(candidate), as_values(assessment.outputs)
+    if evaluator.name == "excel":
+        return Confirmation(describe_answer(problem, values, scored, assessment), _NOTHING, Confirmed("Excel"))
+    if isinstance(evaluator, MirrorEvaluator):
+        [calculation] = evaluator.mirror.calculate(candidate[None].copy())
+    else:
+        calculation = of.calculate(values)
+    verdicts = witnessed(of.resolver, of.dependencies, calculation, dict(zip(of.inputs, values)), PROBES + 1)
+    verdict = worst(
+        [verdict_on(calculation.borrowed, verdicts), of.verdict_on_constants, compiled.dispute or Confirmed()]
+    )
+    if isinstance(verdict, Disagrees):
+        return Confirmation(describe_answer(problem, values, scored, assessment), calculation, verdict)
+    outputs = of.outputs_in(calculation, values)
+    answer = describe_answer(problem, values, outputs, assessment, prices)
+    return Confirmation(answer, calculation, verdict, not same_outputs(outputs, scored))

@@ -1,104 +1,176 @@
-"""The two ways to compute nodes for a population: on the mirror, or by recalculating a sheet."""
+"""The ways to compute a model's cells for many candidates: on the mirror, or one at a time by recalculation."""
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
-from operator import or_
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial, reduce
+from typing import TypeAlias
 
 import numpy as np
 
-from sheetevolve.graph.doubts import doubts_about
-from sheetevolve.graph.nodes import ZERO, Node
+from sheetevolve.engines.ironcalc import Recalculation
+from sheetevolve.errors import CellError, UserError
+from sheetevolve.formula.readers import possible_readers
+from sheetevolve.graph.nodes import ZERO, Node, greatest, input_node, node, post_order
 from sheetevolve.graph.primitives import Op
-from sheetevolve.lowering.cells import Lowering
-from sheetevolve.search.space import Floats
+from sheetevolve.search.space import Floats, Space
+from sheetevolve.solving.calculation import KnownCells
 from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.program import numeric
-from sheetevolve.solving.specialising import Specialised
+from sheetevolve.solving.mirror import Mirror
+from sheetevolve.solving.slice import Slice
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value
 
 Function = Callable[[Floats], Floats]
-Recipe = Callable[[dict[Cell, Node]], Sequence[Node]]
-"""What to compute, given a node for each of the model's cells."""
-Recalculate = Callable[[Floats], Sequence[Value]]
-"""One candidate to the values of the model's cells."""
+Recalculate = Callable[[Sequence[Value]], Sequence[Value]]
+"""The values of the adjustable cells to those of the outputs."""
 
-_SLOW_TO_ASSEMBLE = 20_000  # instructions
+_DUST = 1e-6
+"""A real gene counts as at least this share of the largest in its range, so that 1E-17 beside 100 counts as 0."""
 
 
-class Evaluator(Protocol):
+@dataclass(frozen=True)
+class Readings:
+    """A model's cells as nodes, and what is known of the inputs that they are made from."""
+
+    nodes: Mapping[Cell, Node]
+    real_inputs: Sequence[bool]
+    least_size: Callable[[int], Node]
+    """By an input's column."""
+
+    def size_of_input(self, x: Node) -> Node:
+        least = self.least_size(int(x.value))
+        return abs(x) if least is ZERO else greatest(abs(x), least)
+
+    @cached_property
+    def continuous(self) -> set[Node]:
+        """The nodes that a real gene can move by a little."""
+        found: set[Node] = set()
+        for x in post_order(self.nodes.values()) if any(self.real_inputs) else ():
+            if (x.op is Op.INPUT and self.real_inputs[int(x.value)]) or not found.isdisjoint(x.args):
+                found.add(x)
+        return found
+
+
+Recipe = Callable[[Readings], Sequence[Node]]
+"""What to compute from a model's cells."""
+
+
+@dataclass(frozen=True)
+class RecalculatingEvaluator:
+    """Types each candidate into a sheet: IronCalc's, our own, or Excel's."""
+
     name: str
-    nodes: dict[Cell, Node]
+    slice: Slice
+    cell_values: Callable[[Floats], list[Value]]
+    recalculate: Recalculate
+    pace: float
+    has_real_genes: bool = True
+    least_sizes: Sequence[float] = ()
+    """For each output. Its terms cannot be seen from outside, so a typical value of it stands in."""
+    is_ours: bool = False
+    """Whether our own functions calculate it."""
+
+    @cached_property
+    def readings(self) -> Readings:
+        of, nodes = self.slice, {}
+        for column, cell in enumerate(of.outputs):
+            is_fixed = cell not in of.resolver.book.formulas and cell not in of.dependencies.inputs
+            is_fixed |= self.name != "excel" and not of.dependencies.evolves(cell)
+            nodes[cell] = node(as_number(of.value(cell))) if is_fixed else Node(Op.INPUT, (), column, False)
+        sizes = [*map(node, self.least_sizes)] or [ZERO] * len(nodes)
+        return Readings(nodes, [self.has_real_genes] * len(nodes), sizes.__getitem__)
 
     def compile(self, recipe: Recipe) -> tuple[Function, float]:
         """(n, genes) to (n, nodes) with NaN for errors; and the nominal trials a second."""
+        tape = assemble(recipe(self.readings))
+
+        def compute(candidates: Floats) -> Floats:
+            rows = [[*map(as_number, self.recalculate(self.cell_values(x)))] for x in candidates]
+            return tape(np.array(rows).reshape(len(candidates), len(self.slice.outputs)))
+
+        return compute, self.pace
 
 
-class RecalculatingEvaluator:
-    """Types each candidate into a sheet: IronCalc's, or Excel's own."""
+def by_ironcalc(of: Slice, cell_values: Callable[[Floats], list[Value]]) -> RecalculatingEvaluator:
+    """IronCalc holds the formulas that evolve, and everything else that they read as values."""
 
-    def __init__(
-        self,
-        name: str,
-        outputs: Sequence[Cell],
-        constants: dict[Cell, Node],
-        recalculate: Recalculate,
-        pace: float,
-    ) -> None:
-        self.name, self._recalculate, self._pace = name, recalculate, pace
-        self.nodes = {cell: constants.get(cell, Node(Op.INPUT, (), j, False)) for j, cell in enumerate(outputs)}
+    @cache
+    def sheet() -> Recalculation:
+        formulas = of.resolver.book.formulas
+        roams = any(of.dependencies.cell_reads(cell)[1] for cell in of.evolving)
+        # An OFFSET may reach formulas at one candidate that it did not reach at the start.
+        others = filter(of.dependencies.evolves, possible_readers(of.resolver, of.inputs)) if roams else ()
+        cells = dict.fromkeys([*of.evolving, *others])
+        homes = [x for x in cells if formulas[x].area is None or formulas[x].origin == x]
+        return Recalculation(homes, of.outputs, KnownCells(of.resolver, of.dependencies), roams)
 
-    def of_values(self, recipe: Recipe) -> Callable[[Sequence[Sequence[Value]]], Floats]:
-        tape = assemble(recipe(self.nodes))
-        return lambda rows: tape(np.array([[*map(as_number, row)] for row in rows]).reshape(len(rows), len(self.nodes)))
+    def recalculate(values: Sequence[Value]) -> Sequence[Value]:
+        return sheet().calculate(zip(of.inputs, values), of.outputs)
 
-    def compile(self, recipe: Recipe) -> tuple[Function, float]:
-        compute = self.of_values(recipe)
-        return lambda candidates: compute([*map(self._recalculate, candidates)]), self._pace
+    pace = 1e6 / (20 + len(of.evolving) + 2 * (len(of.outputs) + len(of.inputs)))
+    return RecalculatingEvaluator("recalc", of, cell_values, recalculate, pace)
 
 
+def by_our_functions(of: Slice, cell_values: Callable[[Floats], list[Value]]) -> RecalculatingEvaluator:
+    """Far slower than IronCalc, for formulas that it gets wrong when it is given them whole."""
+
+    def recalculate(values: Sequence[Value]) -> Sequence[Value]:
+        try:
+            return of.outputs_in(of.calculate(values), values)
+        except UserError:
+            return [CellError.NUM] * len(of.outputs)
+
+    pace = 2e4 / (5 + len(of.evolving))
+    return RecalculatingEvaluator("recalc", of, cell_values, recalculate, pace, is_ours=True)
+
+
+@dataclass(frozen=True)
 class MirrorEvaluator:
-    """Candidates that meet an argument on which the mirror is unsure of Excel go to the fallback."""
+    """A candidate that meets a doubtful case is recalculated instead."""
 
+    mirror: Mirror
+    threads: int
+    space: Space | None = None
     name = "mirror"
 
-    def __init__(
-        self, lowering: Lowering | Specialised, outputs: Sequence[Cell], fallback: RecalculatingEvaluator, threads: int
-    ) -> None:
-        self.lowering, self._fallback, self._threads = lowering, fallback, threads
-        self.nodes = dict(zip(outputs, map(numeric, lowering.lower(outputs))))
-        self.doubt = reduce(or_, doubts_about([*self.nodes.values()]), ZERO)
-        self._of_cells = assemble([*self.nodes.values(), self.doubt])
+    @cached_property
+    def readings(self) -> Readings:
+        parts = self.space.chromosomes if self.space else ()
+        part_of = [part for part in parts for _ in range(part.size)]
+        real = self.space.real.tolist() if self.space else []
+
+        @cache
+        def dust_in(first: int, end: int) -> Node:
+            return reduce(greatest, (abs(input_node(j)) for j in range(first, end))) * _DUST
+
+        return Readings(
+            self.mirror.nodes, real, lambda j: dust_in(part_of[j].first, part_of[j].end) if real[j] else ZERO
+        )
+
+    @cached_property
+    def _fallback(self) -> RecalculatingEvaluator:
+        return by_ironcalc(self.mirror.slice, self.mirror.cell_values)
 
     def compile_inner(self, nodes: Sequence[Node]) -> Function:
         """For nodes from within the graph. It takes no account of doubts."""
-        return partial(assemble(nodes), threads=self._threads)
-
-    def _tapes(self, recipe: Recipe, unsure: bool) -> tuple[Function, int]:
-        """A long tape is built once, and what a recipe makes of its cells follows on a short one."""
-        long, threads = self._of_cells, self._threads
-        if len(long.code) < _SLOW_TO_ASSEMBLE + 100 * long.outputs:
-            tape = assemble([*recipe(self.nodes), *[self.doubt] * unsure])
-            return partial(tape, threads=threads), tape.work
-        *results, doubt = (Node(Op.INPUT, (), j, False) for j in range(long.outputs))
-        cells = {cell: x if x.constant else result for (cell, x), result in zip(self.nodes.items(), results)}
-        short = assemble([*recipe(cells), *[doubt] * unsure])
-        return lambda candidates: short(long(candidates, threads)), long.work + short.work
+        return partial(assemble(nodes), threads=self.threads)
 
     def compile(self, recipe: Recipe) -> tuple[Function, float]:
-        unsure = self.doubt.number != 0
-        run, work = self._tapes(recipe, unsure)
-        pace = 1e10 / (work + 100)
-        if not unsure:
+        doubt, nodes = self.mirror.doubt, recipe(self.readings)
+        tape = assemble(nodes if doubt.number == 0 else [*nodes, doubt])
+        run, pace = partial(tape, threads=self.threads), 1e10 / (tape.work + 100)
+        if doubt.number == 0:
             return run, pace
-        recalculated, _ = self._fallback.compile(recipe)
+        recalculated = cache(lambda: self._fallback.compile(recipe)[0])
 
         def compute(candidates: Floats) -> Floats:
             results = run(candidates)
             if (rows := results[:, -1] != 0).any():
-                results[rows, :-1] = recalculated(candidates[rows])
+                results[rows, :-1] = recalculated()(candidates[rows])
             return results[:, :-1]
 
         return compute, pace
+
+
+Evaluator: TypeAlias = MirrorEvaluator | RecalculatingEvaluator

@@ -1,88 +1,29 @@
-"""A model's cells laid out for the search: genes in one row, and every value that it reads in another."""
+"""The adjustable cells laid out for the search, as one row of genes with their kinds and bounds."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sheetevolve.errors import CellError, UserError
-from sheetevolve.formula.printer import formula_text
-from sheetevolve.formula.references import References
-from sheetevolve.formula.syntax import Expression, Literal, Reference
 from sheetevolve.lowering.cells import Input
 from sheetevolve.lowering.scalar import plain_number
-from sheetevolve.model.definition import Constraint, Genes, Model, Priority
+from sheetevolve.model.definition import Genes, Model
 from sheetevolve.model.validation import reversed_bounds
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space
-from sheetevolve.solving.baseline import Baseline
+from sheetevolve.solving.model_cells import MODEL_SHEET, Adjustable, ModelCells, Rule
+from sheetevolve.solving.slice import Slice
 from sheetevolve.workbook.address import Cell
+from sheetevolve.workbook.cell_formats import CellFormats
 from sheetevolve.workbook.values import Value, display
 
-_MODEL_SHEET = "the model's own formulas"
 _MOST_GROUPS = 100_000
 _NO_LIMIT = 1e30  # how Solver's users write infinity
 
+_WHOLE_WITHIN = 1e-9  # a bound such as 0.3/0.1 is meant to be whole
+
 Choices = tuple[Value, ...]
-
-
-class Rule(NamedTuple):
-    """One cell's worth of a constraint."""
-
-    left: Cell
-    right: Cell
-    constraint: Constraint
-    left_text: str
-    right_text: str
-
-    @property
-    def hard(self) -> bool:
-        return self.constraint.priority is Priority.HARD
-
-
-class ModelCells:
-    """Gives every side of a constraint, and every bound, a cell: its own, or one on a sheet of ours."""
-
-    def __init__(self, model: Model, references: References) -> None:
-        self._references = references
-        self._made: dict[Expression, Cell] = {}
-        self.extra: dict[Cell, str | float] = {}
-        self.inputs = [cell for genes in model.genes for cell in genes.area.cells()]
-        self.bounds = [
-            [self._cells(bound, genes.area.size) for bound in (genes.low, genes.high)] for genes in model.genes
-        ]
-        self.rules: list[Rule] = []
-        for constraint in model.constraints:
-            left, right = references.items(constraint.left), references.items(constraint.right)
-            for a, b in zip(
-                left * len(right) if len(left) == 1 else left, right * len(left) if len(right) == 1 else right
-            ):
-                self.rules.append(
-                    Rule(self._cell(a), self._cell(b), constraint, references.show(a), references.show(b))
-                )
-        sides = (side for rule in self.rules for side in (rule.left, rule.right))
-        self.outputs = list(dict.fromkeys([*(goal.cell for goal in model.goals), *sides]))
-
-    def no_number(self, cell: Cell, value: Value) -> UserError:
-        """For a cell of ours, which the user knows only by what was typed."""
-        typed = next(self._references.show(item) for item, made in self._made.items() if made == cell)
-        if isinstance(value, str):
-            return UserError(f"The model compares the text {typed}. Compare numbers, as in IF(B5={typed},1,0)=1.")
-        return UserError(f"{typed} in the model gives {display(value)}. Check its spelling, or put it in a cell.")
-
-    def _cells(self, bound: Expression | None, count: int) -> list[Cell]:
-        cells = [] if bound is None else [self._cell(item) for item in self._references.items(bound)]
-        return cells * count if len(cells) == 1 else cells
-
-    def _cell(self, item: Expression) -> Cell:
-        if isinstance(item, Reference):
-            return item.area(item.sheet or "", self._references.home).first
-        if item not in self._made:
-            cell = self._made[item] = Cell(_MODEL_SHEET, len(self._made) + 1, 1)
-            self.extra[cell] = (
-                item.value if isinstance(item, Literal) and type(item.value) is float else formula_text(item)
-            )
-        return self._made[item]
 
 
 def as_number(value: Value) -> float:
@@ -95,67 +36,84 @@ def as_number(value: Value) -> float:
 class Layout:
     """In an order or a group a gene is a position among the chromosome's choices, so they may be text."""
 
-    def __init__(
-        self, model: Model, cells: ModelCells, baseline: Baseline, earlier_choices: Mapping[int, Choices]
-    ) -> None:
-        self._baseline, self._tolerance = baseline, model.options.tolerance
+    def __init__(self, model: Model, cells: ModelCells, of: Slice, earlier_choices: Mapping[int, Choices]) -> None:
+        self._slice, self._model_cells = of, cells
         self.cells = cells.inputs
-        self.originals = [baseline.book.values.get(cell) for cell in self.cells]
+        self.originals = [*map(of.value, self.cells)]
         count = len(self.cells)
         self._low, self._high = np.full(count, -np.inf), np.full(count, np.inf)
+        self._decimals = np.zeros(count, int)
         self._start = np.nan_to_num([as_number(value) for value in self.originals])
         self._start_is_valid = not any(isinstance(value, CellError) for value in self.originals)
         self.choices: dict[int, Choices] = {}
-        """By the chromosome's number."""
+        """By the number of the model's range."""
+        formats = CellFormats(of.book) if of.book.precision_as_displayed else None
         parts: list[Chromosome] = []
-        for number, (genes, (lows, highs)) in enumerate(zip(model.genes, cells.bounds)):
-            first = parts[-1].end if parts else 0
-            part = Chromosome(genes.kind, first, first + genes.area.size, width=genes.area.width)
-            self._declare_bounds(genes, part, lows, highs)
+        choices: list[Choices] = []
+        for number, (genes, adjustable) in enumerate(zip(model.genes, cells.ranges)):
+            first, size = len(choices), len(adjustable.cells)
+            part = Chromosome(genes.kind, first, first + size, width=genes.area.width if size == genes.area.size else 1)
+            self._declare_bounds(genes, part, adjustable)
             if genes.kind in (Kind.ORDER, Kind.GROUP):
                 self.choices[number] = self._enumerate(genes, part, earlier_choices.get(number))
-            parts.append(self._with_total(genes, part) if genes.kind is Kind.BUDGET else part)
+            choices += [self.choices.get(number, ())] * size
+            part = self._with_total(genes, part) if genes.kind is Kind.BUDGET else part
+            parts += self._as_displayed(part, formats) if formats else [part]
         self.declared = np.array([self._low, self._high])
         self.open_rules = self._tighten(model, parts, cells.rules)
         """The rules that did not become bounds."""
         space = Space(tuple(parts), self._low, self._high, self._start)
         start = np.clip(np.where(space.real, self._start, np.rint(self._start)), space.low, space.high)
-        slack = self._tolerance * np.maximum(1, np.abs(start))
+        self.space = Space(tuple(parts), self._low, self._high, start)
+        bounds = self._low.tolist(), self._high.tolist()
+        self.inputs = [*map(Input, self.cells, *bounds, choices, (~space.real).tolist(), self._decimals.tolist())]
+        slack = np.where(self._decimals, _WHOLE_WITHIN, model.options.tolerance * np.abs(start))
         self.start_is_valid = self._start_is_valid and bool((np.abs(start - self._start) <= slack).all())
         """Whether the cells as they stand are within their bounds, whole where they must be, and so on."""
-        self.space = Space(tuple(parts), self._low, self._high, start)
-        self._choices = [self.choices.get(n, ()) for n, part in enumerate(parts) for _ in range(part.size)]
-
-    def inputs(self) -> list[Input]:
-        return [
-            *map(
-                Input,
-                self.cells,
-                self.space.low.tolist(),
-                self.space.high.tolist(),
-                self._choices,
-                (~self.space.real).tolist(),
-            )
-        ]
 
     def values(self, candidate: Floats) -> list[Value]:
         """What a candidate puts in the cells."""
-        return [choices[int(x)] if choices else x + 0.0 for x, choices in zip(candidate.tolist(), self._choices)]
+        return [item.value(x) for item, x in zip(self.inputs, candidate.tolist())]
 
-    def genes_of(self, values: Sequence[Value]) -> list[float]:
-        """A candidate that puts these values in the cells."""
-        return [choices.index(x) if choices else as_number(x) for x, choices in zip(values, self._choices)]
+    def candidate(self, values: Sequence[Value]) -> Floats:
+        """The one that puts these values in the cells."""
+        found = [item.choices.index(x) if item.choices else as_number(x) for item, x in zip(self.inputs, values)]
+        return np.where(self._decimals, np.rint(found * 10.0**self._decimals), found)
+
+    def _as_displayed(self, part: Chromosome, formats: CellFormats) -> list[Chromosome]:
+        """With precision as displayed, Excel rounds what is typed. So such a gene counts in its cell's last digit."""
+        pieces = []
+        for j in range(part.first, part.end) if part.kind in (Kind.REAL, Kind.INTEGER, Kind.BUDGET) else ():
+            shown, negative = formats.precisions(self.cells[j])
+            if shown and (shown.scientific or (negative != shown and self._low[j] < 0) or part.kind is Kind.BUDGET):
+                raise UserError(
+                    f"Excel would round {self.cells[j]} in a way that the search cannot follow, because the workbook "
+                    "sets precision as displayed. Give that cell the General format."
+                )
+            is_rounded = shown is not None and (part.kind is Kind.REAL or shown.decimals < 0)
+            if shown and is_rounded:
+                self._decimals[j], scale = shown.decimals, 10.0**shown.decimals
+                self._start[j] *= scale
+                self._low[j], self._high[j] = _whole_between(self._low[j] * scale, self._high[j] * scale)
+                if self._low[j] > self._high[j]:
+                    raise UserError(f"{self.cells[j]} can show no number between its bounds. Give it more decimals.")
+            pieces.append(Chromosome(Kind.INTEGER if is_rounded else part.kind, j, j + 1))
+        kinds = {piece.kind for piece in pieces}
+        return pieces if len(kinds) > 1 else [part._replace(kind=kinds.pop() if kinds else part.kind)]
 
     def _bound(self, cell: Cell, genes: Genes, absent: float) -> float:
-        value = self._baseline.book.values.get(cell)
-        name = f"A bound of {genes.area}" if cell.sheet == _MODEL_SHEET else f"{cell}, a bound of {genes.area},"
-        if self._baseline.dependencies.surely_evolves(cell):
+        value = self._slice.value(cell)
+        name = f"A bound of {genes.area}" if cell.sheet == MODEL_SHEET else f"{cell}, a bound of {genes.area},"
+        if self._slice.dependencies.surely_evolves(cell):
             raise UserError(f"{name} depends on adjustable cells. Make it a constraint instead.")
+        if cell in self._slice.baseline.failures:
+            raise UserError(f"{name} has no value that we can calculate. Open the workbook in Excel, and save it.")
         if math.isnan(number := as_number(value)):
             raise UserError(f"{name} is {display(value)}. Make it a number.")
         return absent if value is None or number * math.copysign(1, absent) >= _NO_LIMIT else number
 
-    def _declare_bounds(self, genes: Genes, part: Chromosome, lows: list[Cell], highs: list[Cell]) -> None:
+    def _declare_bounds(self, genes: Genes, part: Chromosome, adjustable: Adjustable) -> None:
+        _, lows, highs = adjustable
         low, high = self._low[part.genes], self._high[part.genes]
         low[:] = [self._bound(cell, genes, -math.inf) for cell in lows] or (
             0 if genes.kind in (Kind.BINARY, Kind.BUDGET) else -math.inf
@@ -167,7 +125,7 @@ class Layout:
             if least > most:
                 raise UserError(reversed_bounds(str(cell), least, most))
         if genes.kind not in (Kind.REAL, Kind.BUDGET):
-            low[:], high[:] = np.ceil(low - 1e-9), np.floor(high + 1e-9)
+            low[:], high[:] = _whole_between(low, high)
             if (low > high).any():
                 cell = self.cells[part.first + int((low > high).argmax())]
                 raise UserError(f"No whole number lies between the bounds of {cell}. Widen them, or make it real.")
@@ -190,11 +148,10 @@ class Layout:
                         f"{cell} is {display(value)}. "
                         f"Put the values to arrange in {genes.area}, or give bounds such as =1..{part.size}."
                     )
-            # A run may leave a group unused, and that must not take it away from the next run.
-            pool = (
-                found if genes.kind is Kind.ORDER else {_key(x): x for x in earlier or found if x is not None}.values()
-            )
-            choices = sorted(pool, key=_key)
+            # A run may leave a value unused, and that must not take it away from the next run.
+            listed = earlier or (*genes.choices, *found)
+            distinct = {_key(x): x for x in listed if x is not None}
+            choices = sorted(found if genes.kind is Kind.ORDER else distinct.values(), key=_key)
             if len(set(map(_key, choices))) < 2:
                 raise UserError(
                     f"{genes.area} holds no two different values. "
@@ -214,7 +171,7 @@ class Layout:
     def _with_total(self, genes: Genes, part: Chromosome) -> Chromosome:
         total = float(f"{self._start[part.genes].sum():.12g}")
         low, high = self._low[part.genes], self._high[part.genes]
-        if not low.sum() - 1e-9 < total < high.sum() + 1e-9 or total == low.sum():
+        if not low.sum() < total <= high.sum() + 1e-12 * abs(total):
             raise UserError(
                 f"{genes.area} is a budget, so it keeps its present sum of {total:g}, and its bounds leave no room "
                 "for that. "
@@ -229,26 +186,31 @@ class Layout:
         kinds = [part.kind for part in parts for _ in range(part.size)]
         column = {cell: j for j, cell in enumerate(self.cells) if kinds[j] in (Kind.REAL, Kind.INTEGER, Kind.BINARY)}
         bounds = {rule: bound for rule in rules if (bound := self._as_bound(rule, column))}
-        has_floor = {j for j, low, _ in bounds.values() if low > -math.inf}
-        for genes, part in zip(model.genes, parts):
-            for j in range(part.first, part.end):
-                if genes.non_negative and j not in has_floor and self._low[j] == -math.inf and self._high[j] >= 0:
-                    self._low[j] = 0.0
+        # Solver keeps a cell at 0 or more unless a plain number or cell bounds it from below.
+        plain = self._model_cells.is_plain
+        has_floor = {j for x, (j, low, _) in bounds.items() if low > -math.inf and plain(x.left) and plain(x.right)}
+        non_negative = [x.non_negative for x, found in zip(model.genes, self._model_cells.ranges) for _ in found.cells]
+        for j in np.flatnonzero(non_negative).tolist():
+            if j not in has_floor and self._low[j] == -math.inf and self._high[j] >= 0:
+                self._low[j] = 0.0
         absorbed = set()
         for rule, (j, low, high) in bounds.items():
             if kinds[j] is not Kind.REAL:
-                low, high = np.ceil(low - 1e-9), np.floor(high + 1e-9)
+                low, high = _whole_between(low, high)
             low, high = max(low, self._low[j]), min(high, self._high[j])
             if low <= high:  # else it stays a constraint, and is reported as missed
                 self._low[j], self._high[j] = low, high
                 absorbed.add(rule)
         return [rule for rule in rules if rule not in absorbed]
 
+    def _is_constant(self, cell: Cell) -> bool:
+        return not self._slice.dependencies.evolves(cell) and cell not in self._slice.baseline.failures
+
     def _as_bound(self, rule: Rule, column: Mapping[Cell, int]) -> tuple[int, float, float] | None:
         relation = rule.constraint.relation
         for gene, other, upper in ((rule.left, rule.right, "<="), (rule.right, rule.left, ">=")):
-            if rule.hard and gene in column and not self._baseline.dependencies.evolves(other):
-                limit = as_number(self._baseline.book.values.get(other))
+            if rule.hard and gene in column and self._is_constant(other):
+                limit = as_number(self._slice.value(other)) * 10.0 ** self._decimals[column[gene]]
                 if not math.isnan(limit):
                     return (
                         column[gene],
@@ -256,6 +218,11 @@ class Layout:
                         limit if relation in (upper, "=") else math.inf,
                     )
         return None
+
+
+def _whole_between(low: Any, high: Any) -> tuple[Any, Any]:
+    """For numbers or arrays."""
+    return np.ceil(low - _WHOLE_WITHIN), np.floor(high + _WHOLE_WITHIN)
 
 
 def _key(value: Value) -> tuple[str, float | str]:

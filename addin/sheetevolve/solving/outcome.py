@@ -1,16 +1,29 @@
 """What a run found, in the sheet's own terms."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sheetevolve.model.definition import Goal, Model, Priority, Sense
-from sheetevolve.search.space import Kind
+import numpy as np
+
+from sheetevolve.errors import CellError
+from sheetevolve.model.definition import Goal, Sense
+from sheetevolve.search.protocol import Conclusion, Memory
+from sheetevolve.search.space import Floats, Kind
 from sheetevolve.search.stopping import Moment
-from sheetevolve.solving.layout import Rule, as_number
+from sheetevolve.solving.calculation import Calculation
+from sheetevolve.solving.compiled import Assessment, Compiled
+from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.model_cells import Rule
+from sheetevolve.solving.notes import Note
 from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.verdict import Disagrees, Verdict
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value
+
+_BINDING = 1e-8
+"""A constraint binds if it is within this share of its limit or, for a limit of 0, of its terms."""
 
 
 class GoalState(NamedTuple):
@@ -40,11 +53,6 @@ class ConstraintState(NamedTuple):
     """`met`, `binding` or `missed`."""
     shadow_price: float | None
     """How much the fitness rises if the limit rises by 1. Only for linear models without whole numbers."""
-
-    @property
-    def verdict(self) -> str:
-        soft = "" if self.priority == "hard" else f" ({self.priority} priority)"
-        return (f"missed by {-self.slack:.6g}" if self.state == "missed" else self.state) + soft
 
 
 @dataclass(frozen=True)
@@ -76,117 +84,74 @@ class Alternative(NamedTuple):
 @dataclass(frozen=True)
 class Outcome:
     status: str
+    """`optimal`, `feasible`, `infeasible` or `unbounded`."""
     answer: Answer
+    calculation: Calculation
+    """The slice's formulas at the answer."""
+    verdict: Verdict
     improved: bool
     """False if the cells keep the values that they had."""
-    method: str
-    evaluator: str
     evaluations: int
     failures: int
-    stop_reason: str
-    seed: int
-    gap: float | None
-    """How far, as a share, the linear solver's bound was from its answer when it stopped."""
+    conclusion: Conclusion
     restarts: tuple[int, int]
     """How many reached the answer, of how many."""
     history: tuple[Moment, ...]
     best: tuple[Alternative, ...]
     front: tuple[Alternative, ...]
-    checks: tuple[str, ...]
-    notes: tuple[str, ...]
+    noted: tuple[Note, ...]
+    compiled: Compiled = field(repr=False)
+    """As the run ended: it may have fallen back to a slower evaluator."""
+    memory: Memory = field(repr=False)
 
     @property
-    def headline(self) -> str:
-        if self.status == "unbounded":
-            return "Unbounded: there is no best answer. Add the missing bound or constraint."
-        if self.status == "infeasible":
-            missed = [x.text for x in self.answer.constraints if x.state == "missed" and x.priority == "hard"]
-            named = "; ".join(missed[:3]) + (f" and {len(missed) - 3} more" if len(missed) > 3 else "")
-            return f"Infeasible: the nearest values found miss {named or 'their own bounds'}."
-        if not all(goal.met for goal in self.answer.goals):
-            return "The target was missed. These values come nearest."
-        if not self.improved:
-            return f"{self.status.capitalize()}: no improvement found, so the cells stay as they were."
-        if self.front:
-            return f"Feasible: the cells hold a balanced point of a Pareto front of {len(self.front)}."
-        return (
-            "Optimal: no answer is better." if self.status == "optimal" else "Feasible: this is the best answer found."
-        )
+    def problem(self) -> Problem:
+        return self.compiled.problem
 
     @property
-    def remarks(self) -> list[str]:
-        """What helps to judge the answer, in sentences."""
-        where = {"mirror": "on the mirror", "recalc": "by recalculation", "excel": "in Excel"}[self.evaluator]
-        failed = f", of which {self.failures:,} ended in an error" if self.failures else ""
-        lines = [f"Stopped because {self.stop_reason}, after {self.evaluations:,} trials {where}{failed}."]
-        if self.restarts[1] > 1:
-            lines.append("{} of {} independent restarts reached this answer.".format(*self.restarts))
-        if self.gap is not None:
-            lines.append(f"No answer can be more than {self.gap:.2%} better.")
-        return lines + [f"Checks: {'; '.join(self.checks)}."] * bool(self.checks)
+    def succeeded(self) -> bool:
+        """Whether the answer is feasible, hits its targets, and is not in dispute."""
+        is_met = all(goal.met for goal in self.answer.goals)
+        return self.status in ("optimal", "feasible") and is_met and not isinstance(self.verdict, Disagrees)
+
+
+def as_values(numbers: Floats) -> list[Value]:
+    return [CellError.NUM if math.isnan(x) else x for x in numbers.tolist()]
 
 
 def describe_answer(
     problem: Problem,
     values: Sequence[Value],
     outputs: Sequence[Value],
+    assessment: Assessment,
     prices: Mapping[Rule, float] | None = None,
 ) -> Answer:
-    """`outputs` are the model's cells when the adjustable ones hold `values`."""
-    tolerance, space = problem.model.options.tolerance, problem.space
-    after, before = dict(zip(problem.cells.outputs, outputs)), dict(zip(problem.cells.outputs, problem.saved))
+    """`outputs` are the model's cells when the adjustable ones hold `values`. The assessment gives the allowances."""
+    space = problem.space
+    after, before = dict(zip(problem.cells.outputs, outputs)), dict(zip(problem.cells.outputs, problem.before))
     goals = []
-    for goal in problem.model.goals:
-        near = abs(as_number(after[goal.cell]) - goal.target) <= tolerance * max(1.0, abs(goal.target))
+    for goal, allowed in zip(problem.model.goals, np.nan_to_num(assessment.target_allowances).tolist()):
+        near = abs(as_number(after[goal.cell]) - goal.target) <= allowed
         goals.append(GoalState(goal, before[goal.cell], after[goal.cell], goal.sense is not Sense.TARGET or near))
     ranged = space.of_kind(Kind.REAL, Kind.INTEGER, Kind.BUDGET) & (space.low < space.high)
-    genes = [
-        GeneState(cell, old, new, "" if not has_range else "lower" if new == low else "upper" if new == high else "")
-        for cell, old, new, low, high, has_range in zip(
-            problem.layout.cells, problem.layout.originals, values, space.low, space.high, ranged
-        )
-    ]
+    genes = []
+    for item, old, new, has_range in zip(problem.layout.inputs, problem.layout.originals, values, ranged):
+        sides = {item.value(item.high): "upper", item.value(item.low): "lower"} if has_range else {}
+        genes.append(GeneState(item.cell, old, new, sides.get(new, "")))
     constraints = []
-    for rule in problem.cells.rules:
-        value, limit, relation = (
-            as_number(after[rule.left]),
-            as_number(after[rule.right]),
-            rule.constraint.relation,
-        )
-        slack = {"<=": limit - value, ">=": value - limit, "=": -abs(value - limit)}[
-            relation
-        ] + rule.constraint.tolerance
-        band = tolerance * max(1.0, abs(limit))
-        state = "met" if slack > band else "binding" if slack >= -band else "missed"
-        text = f"{rule.left_text} {relation} {rule.right_text}"
-        price = (prices or {}).get(rule)
-        constraints.append(
-            ConstraintState(
-                text,
-                rule.constraint.priority,
-                value,
-                limit,
-                0.0 if state == "binding" else slack,
-                state,
-                price,
-            )
-        )
+    sizes, allowances = np.nan_to_num([assessment.sizes, assessment.allowances]).tolist()
+    for rule, size, allowed in zip(problem.cells.rules, sizes, allowances):
+        value, limit = as_number(after[rule.left]), as_number(after[rule.right])
+        room = {"<=": limit - value, ">=": value - limit, "=": -abs(value - limit)}[rule.constraint.relation]
+        slack = room + rule.constraint.tolerance
+        state = "met" if slack > _BINDING * (abs(limit) or size) else "binding" if slack >= -allowed else "missed"
+        slack, price = 0.0 if state == "binding" else slack, (prices or {}).get(rule)
+        constraints.append(ConstraintState(rule.text, rule.constraint.priority, value, limit, slack, state, price))
     return Answer(tuple(goals), tuple(genes), tuple(constraints))
 
 
-def history_label(model: Model) -> str:
-    """What a history measures."""
-    if not model.goals:
-        return "Penalty"
-    soft = any(rule.priority is not Priority.HARD for rule in model.constraints)
-    goal = model.goals[0]
-    return (
-        f"{'Distance from target' if goal.sense is Sense.TARGET else 'Fitness'}, {goal.cell.address}"
-        + ", with penalties" * soft
-    )
-
-
-def in_sheet_terms(history: Sequence[Moment], goals: Sequence[Goal]) -> tuple[Moment, ...]:
-    """The search minimises, so a maximum's history has the other sign. A target's is the distance from it."""
-    sign = -1 if goals and goals[0].sense is Sense.MAXIMIZE else 1
-    return tuple(Moment(generation, sign * best, sign * mean) for generation, best, mean in history)
+def in_sheet_terms(history: Sequence[Moment], compiled: Compiled) -> tuple[Moment, ...]:
+    """The search minimises, and leaves out the fitness's constant part. A target's history is the distance from it."""
+    goals, offsets = compiled.problem.model.goals, compiled.scoring.offsets
+    sign, offset = (-1 if goals[0].sense is Sense.MAXIMIZE else 1, offsets[0]) if goals else (1, 0.0)
+    return tuple(Moment(generation, sign * best + offset, sign * mean + offset) for generation, best, mean in history)

@@ -226,7 +226,10 @@ class _Program:
             return _Sum({}, float(least > 0))
         if whole and (least, most) == (0, 1):
             return a
-        key, step = (frozenset(a.terms.items()), a.constant), 1.0 if whole else _STRICT * max(1.0, abs(a.constant))
+        key, step = (
+            (frozenset(a.terms.items()), a.constant),
+            1.0 if whole else _STRICT * max(min(1.0, most - least), abs(a.constant)),
+        )
         if key not in self._flags:
             y = self._flags[key] = self._column(Kind.INTEGER, 0, 1)
             self._tested[min(y.terms)] = a

@@ -1,12 +1,13 @@
 """One model under many scenarios, with its formulas compiled once."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from sheetevolve.lowering.cells import Input, Lowering, NotCompilable
-from sheetevolve.solving.baseline import Baseline
+from sheetevolve.lowering.cells import Input, NotCompilable
 from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.specialising import Specialised
+from sheetevolve.solving.mirror import Mirror, compile_slice
+from sheetevolve.solving.slice import Slice, random_cells
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.patching import editing_sheets, set_value
 from sheetevolve.workbook.snapshot import Workbook
@@ -29,20 +30,15 @@ class Sweep:
 
     def __init__(self, ranges: Ranges) -> None:
         self._ranges = ranges
-        self._general: Lowering | None = None
+        self._general: Mirror | None = None
         self._made_for: object = None
 
-    def specialised(self, baseline: Baseline, genes: Sequence[Input], outputs: Sequence[Cell]) -> Specialised | None:
-        varied = {cell: span for cell, span in self._ranges.items() if cell not in baseline.inputs}
-        if (key := (genes, [baseline.book.formulas[cell] for cell in baseline.random])) != self._made_for:
-            self._made_for, self._general = (
-                key,
-                Lowering(baseline.resolver, [*genes, *(Input(cell, *span) for cell, span in varied.items())]),
-            )
-            try:
-                self._general.lower(outputs)
-            except NotCompilable:
-                self._general = None
+    def mirror(self, of: Slice, genes: Sequence[Input], seed: int) -> Mirror | None:
+        varied = {cell: span for cell, span in self._ranges.items() if cell not in of.inputs}
+        if (key := (genes, seed if random_cells(of) else None)) != self._made_for:
+            self._made_for, self._general = key, None
+            with suppress(NotCompilable):
+                self._general = compile_slice(of, [*genes, *(Input(cell, *span) for cell, span in varied.items())])
         if self._general is None:
             return None
-        return Specialised(self._general, {cell: as_number(baseline.book.values[cell]) for cell in varied})
+        return self._general.with_constants(of, {cell: as_number(of.value(cell)) for cell in varied})

@@ -55,7 +55,11 @@ class Source:
             if len(book.sheets) > 1 and not sheet and re.fullmatch(r"[$\w]+:[$\w]+", cells):
                 return tree.area(self.region(None, None, heading).sheet, references.home)
             return tree.area(tree.sheet or "", references.home)
-        found = [book.sheet_named(sheet)] if sheet else list(dict.fromkeys(cell.sheet for cell in book.values))
+        found = (
+            [book.sheet_named(sheet)]
+            if sheet
+            else list(dict.fromkeys(x.sheet for x in book.values if x.sheet in book.sheets))
+        )
         if len(found) > 1:
             headed = {
                 cell.sheet for cell, x in book.values.items() if isinstance(x, str) and loosely(x) == loosely(heading)

@@ -11,7 +11,8 @@ LAST_COLUMN = 16_384
 
 Position = tuple[int, int]
 
-_PLAIN_SHEET = re.compile(r"(?![A-Za-z]{1,3}\d+$|[RrCc]\d*$|[Rr]\d*[Cc]\d*$|TRUE$|FALSE$)[A-Za-z_]\w*", re.A)
+_PLAIN_SHEET = re.compile(r"(?![A-Z]{1,3}\d+$|[RC]\d|RC\d|(?:R|C|RC|TRUE|FALSE)$)[A-Z_]\w*", re.A | re.I)
+"""Excel quotes a name that is a cell's address, or that only begins like one in R1C1 style, as R2_model does."""
 
 
 def quote_sheet(name: str) -> str:

@@ -29,7 +29,7 @@ def find_libreoffice() -> str | None:
     return next(filter(None, map(shutil.which, _USUAL_PLACES)), None)
 
 
-def _other_kind(content: bytes) -> str | None:
+def other_kind(content: bytes) -> str | None:
     """By its content, since a file's name may lie."""
     if content.startswith(_OLD_CONTAINER):
         return ".xls"
@@ -40,7 +40,7 @@ def _other_kind(content: bytes) -> str | None:
 
 def as_xlsx(content: bytes, name: str) -> bytes:
     """Unchanged, unless it is .xls, .xlsb or .ods."""
-    kind = _other_kind(content)
+    kind = other_kind(content)
     if kind is None:
         return content
     if kind == ".xls" and "EncryptedPackage".encode("utf-16-le") in content:

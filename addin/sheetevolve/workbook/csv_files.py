@@ -2,6 +2,8 @@
 
 import csv
 import io
+import locale
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from sheetevolve.workbook.values import Value
 SUFFIXES = (".csv", ".tsv", ".txt")
 SHEET = "Data"
 _LINES_TO_SNIFF = 60
+_ENCODINGS = ["utf_8", "utf_16", locale.getencoding() if sys.platform == "win32" else "cp1252"]
+"""Those that spreadsheets save. Among all encodings, a short file fits several."""
 
 
 def _is_spaced(lines: list[str]) -> bool:
@@ -28,7 +32,10 @@ def _is_spaced(lines: list[str]) -> bool:
 
 def read_csv(path: Path) -> tuple[Workbook, str]:
     """And the separator."""
-    text = str(charset_normalizer.from_bytes(read_file(path)).best() or "")
+    text = str(charset_normalizer.from_bytes(read_file(path), cp_isolation=_ENCODINGS).best() or "")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UserError(f"Line {line:,} of {path.name} holds a NUL character, so it is not plain text. Save it again.")
     lines = [line for line in text.splitlines() if line.strip()][:_LINES_TO_SNIFF]
     if len(lines) < 2:
         raise UserError(f"{path.name} holds no table. Give a text file with a header and rows of numbers.")

@@ -81,15 +81,15 @@ def _insert(parent: Element, siblings: dict[int, Element], number: int, element:
 
 
 @contextmanager
-def editing_sheets(package: Package, parts: Mapping[str, str]) -> Iterator["_Editors"]:
+def editing_sheets(package: Package, parts: Mapping[str, str]) -> Iterator["SheetEditors"]:
     """Gives an editor for each sheet that is asked for, and stores just those afterwards."""
-    editors = _Editors(package, parts)
+    editors = SheetEditors(package, parts)
     yield editors
     for sheet, editor in editors.items():
         package.store(parts[sheet], editor.root)
 
 
-class _Editors(dict[str, SheetEditor]):
+class SheetEditors(dict[str, SheetEditor]):
     def __init__(self, package: Package, parts: Mapping[str, str]) -> None:
         self._package, self._parts = package, parts
 

@@ -7,6 +7,7 @@ date format into dates, so the cells are read here in one pass.
 import io
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import openpyxl
@@ -16,7 +17,7 @@ from openpyxl.utils.escape import unescape
 
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell, position_of
-from sheetevolve.workbook.converting import as_xlsx
+from sheetevolve.workbook.converting import as_xlsx, other_kind
 from sheetevolve.workbook.package import (
     MAIN,
     RELATIONSHIP_ID,
@@ -27,6 +28,7 @@ from sheetevolve.workbook.package import (
     read_file,
     unzip,
 )
+from sheetevolve.workbook.sheet_settings import filtered_areas, is_set, merged_areas, sheet_settings
 from sheetevolve.workbook.snapshot import DATA_TABLE, Formula, Table, Workbook
 from sheetevolve.workbook.values import Value
 
@@ -36,7 +38,8 @@ _VALUE, _FORMULA, _INLINE = MAIN + "v", MAIN + "f", MAIN + "is"
 
 
 def read_workbook(path: Path) -> Workbook:
-    return parse_workbook(as_xlsx(read_file(path), path.name), path)
+    content = read_file(path)
+    return replace(parse_workbook(as_xlsx(content, path.name), path), converted_from=other_kind(content) or "")
 
 
 def parse_workbook(content: bytes, path: Path) -> Workbook:
@@ -64,30 +67,18 @@ def numbered_cells(row: Element) -> Iterator[tuple[int, Element]]:
         yield column, element
 
 
-def linked_values(book: Workbook) -> dict[str, dict[Cell, Value]]:
-    """Excel's saved copy of each linked workbook's sheets, keyed like `[1]prices`, in lower case."""
-    package, found = book.package, {}
+def _linked_values(package: Package, reader: "_CellReader") -> dict[Cell, Value]:
+    """Excel's saved copy of each linked workbook's sheets, which are named like `[1]prices`, in lower case."""
+    found: dict[Cell, Value] = {}
     parts = {link.id: link.part for link in package.links(package.workbook_part, "externalLink")}
-    references = package.xml(package.workbook_part).iter(MAIN + "externalReference")
-    reader = _CellReader([], book.dates_from_1904)
-    try:
-        for number, reference in enumerate(references, 1):
-            root = package.xml(parts[reference.attrib[RELATIONSHIP_ID]])
-            names = [f"[{number}]{name.get('val')}".lower() for name in root.iter(MAIN + "sheetName")]
-            for data in root.iter(MAIN + "sheetData"):
-                name = names[int(data.attrib["sheetId"])]
-                found[name] = {
-                    Cell(name, *position_of(cell.attrib["r"])): reader.value(cell.get("t"), cell[0].text)
-                    for cell in data.iter(MAIN + "cell")
-                    if len(cell)
-                }
-    except (etree.LxmlError, LookupError, ValueError):
-        raise not_a_workbook(book.path.name) from None
+    for number, reference in enumerate(package.xml(package.workbook_part).iter(MAIN + "externalReference"), 1):
+        root = package.xml(parts[reference.attrib[RELATIONSHIP_ID]])
+        names = [f"[{number}]{name.get('val')}".lower() for name in root.iter(MAIN + "sheetName")]
+        for data in root.iter(MAIN + "sheetData"):
+            name = names[int(data.attrib["sheetId"])]
+            for cell in filter(len, data.iter(MAIN + "cell")):
+                found[Cell(name, *position_of(cell.attrib["r"]))] = reader.value(cell.get("t"), cell[0].text)
     return found
-
-
-def _flag(element: Element | None, name: str) -> bool:
-    return element is not None and element.get(name) in ("1", "true")
 
 
 def _read(package: Package, path: Path) -> Workbook:
@@ -107,10 +98,17 @@ def _read(package: Package, path: Path) -> Workbook:
         if not scope or int(scope) < len(tabs):  # LibreOffice counts scenarios as sheets, and overshoots
             names[tabs[int(scope)][0] if scope else None, name.attrib["name"].lower()] = name.text or ""
     strings = [_text(item) for link in package.links(main, "sharedStrings") for item in package.xml(link.part)]
-    dates_from_1904 = _flag(root.find(MAIN + "workbookPr"), "date1904")
+    dates_from_1904 = is_set(root.find(MAIN + "workbookPr"), "date1904")
     reader = _CellReader(strings, dates_from_1904)
+    merged: list[Area] = []
+    filtered: list[Area] = []
     for sheet, part in sheets.items():
         reader.read_sheet(sheet, package.parts[part])
+        settings = sheet_settings(package, part)
+        merged += merged_areas(sheet, settings)
+        filtered += filtered_areas(package, sheet, part, settings)
+    linked = _linked_values(package, reader)
+    reader.values.update(linked)
     calculation = root.find(MAIN + "calcPr")
     return Workbook(
         path,
@@ -121,10 +119,18 @@ def _read(package: Package, path: Path) -> Workbook:
         names,
         dict(_tables(package, sheets)),
         manual_calculation=calculation is not None and calculation.get("calcMode") == "manual",
-        asks_recalculation=_flag(calculation, "fullCalcOnLoad"),
-        iterative=_flag(calculation, "iterate"),
+        asks_recalculation=is_set(calculation, "fullCalcOnLoad"),
+        iterative=is_set(calculation, "iterate"),
         dates_from_1904=dates_from_1904,
         hidden_rows=frozenset(reader.hidden_rows),
+        filtered_rows=frozenset(
+            (sheet, row)
+            for sheet, row in reader.hidden_rows
+            if any(area.sheet == sheet and area.top <= row <= area.bottom for area in filtered)
+        ),
+        merged=tuple(merged),
+        precision_as_displayed=calculation is not None and calculation.get("fullPrecision") in ("0", "false"),
+        linked_sheets=frozenset(cell.sheet for cell in linked),
     )
 
 
@@ -158,7 +164,7 @@ class _CellReader:
         self._make_room(Cell(sheet, 1, 1), content.count(b"<v>") + content.count(b"<is>"))
         for _, row in etree.iterparse(io.BytesIO(content), tag=MAIN + "row", resolve_entities=False):
             number = int(row.get("r") or number + 1)
-            if _flag(row, "hidden"):
+            if is_set(row, "hidden"):
                 self.hidden_rows.add((sheet, number))
             for column, element in numbered_cells(row):
                 if not (0 < number <= LAST_ROW and 0 < column <= LAST_COLUMN):
@@ -214,8 +220,9 @@ class _CellReader:
         elif kind in ("array", "dataTable"):
             area = Area.from_address(cell.sheet, element.get("ref") or cell.address)
             if kind == "dataTable":
-                top = area._replace(top=max(1, area.top - 1), bottom=max(1, area.top - 1))
-                side = area._replace(left=max(1, area.left - 1), right=max(1, area.left - 1))
+                above, beside = max(1, area.top - 1), max(1, area.left - 1)
+                top = area._replace(top=above, bottom=above, left=beside)
+                side = area._replace(left=beside, right=beside)
                 text = f"{DATA_TABLE}({top.address},{side.address})"
             self._make_room(cell, area.size)
             self.formulas.update(dict.fromkeys(area.cells(), Formula(text or "", cell, area, spills)))

@@ -4,6 +4,7 @@ import itertools
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from sheetevolve.errors import UserError
@@ -17,6 +18,12 @@ def unused_name(path: Path) -> Path:
 
 def check_writable(path: Path) -> None:
     """Refuse a place that cannot take a file, before any time is spent on what goes there."""
+    try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            (path.parent / f".~lock.{path.name}-99#").stat()  # the longest name that saving may try
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UserError(f"{path.name[:60]} cannot be the name of a file ({cause}). Choose another.") from None
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the name of a file to write.")
     if not path.parent.is_dir():
@@ -28,8 +35,9 @@ def check_writable(path: Path) -> None:
 def make_folder(folder: Path) -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"The folder {error.filename} cannot be made ({error.strerror}). Choose another.") from None
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise UserError(f"The folder {folder} cannot be made ({cause}). Choose another.") from None
     return folder
 
 

@@ -1,5 +1,6 @@
 """A workbook as it was read: every value, formula, name and table. Nothing changes it afterwards."""
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,12 +10,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sheetevolve.errors import UserError
-from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
 from sheetevolve.workbook.package import Package
 from sheetevolve.workbook.values import Value
 
 DATA_TABLE = "TABLE"
 """The function that stands for a data table's cells, as Excel shows it in the formula bar."""
+
+
+_CHANGES_SIZE = re.compile(
+    r"\b(?:FILTER|UNIQUE|SEQUENCE|TAKE|DROP|TOCOL|TOROW|WRAP\w+|EXPAND|MAKEARRAY|TEXTSPLIT|MODE\.MULT|TRIMRANGE"
+    r"|OFFSET|INDIRECT|INDEX|ANCHORARRAY)\(",
+    re.IGNORECASE,
+)
 
 
 class Formula(NamedTuple):
@@ -83,6 +91,14 @@ class Workbook:
     iterative: bool = False
     dates_from_1904: bool = False
     hidden_rows: frozenset[tuple[str, int]] = frozenset()
+    filtered_rows: frozenset[tuple[str, int]] = frozenset()
+    """Those of the hidden rows that a filter hides."""
+    merged: tuple[Area, ...] = ()
+    precision_as_displayed: bool = False
+    linked_sheets: frozenset[str] = frozenset()
+    """Sheets of other workbooks, named like `[1]prices`. Excel's saved copy of their cells is among `values`."""
+    converted_from: str = ""
+    """The file's own kind, such as .xls, if LibreOffice had to convert it."""
     changed: tuple[Cell, ...] = ()
     """Constants that were changed after the formulas' values were saved."""
 
@@ -100,6 +116,27 @@ class Workbook:
     @cached_property
     def used(self) -> CellIndex:
         return CellIndex(self.values.keys() | self.formulas.keys())
+
+    @cached_property
+    def formula_index(self) -> CellIndex:
+        return CellIndex(self.formulas)
+
+    @cached_property
+    def spill_room(self) -> dict[Cell, Area]:
+        """For each spill whose size can change, the cells that it could grow over."""
+        room = {}
+        for cell, (text, origin, area, spills) in self.formulas.items():
+            if spills and area and cell == origin and _CHANGES_SIZE.search(text):
+                below = area._replace(top=min(area.bottom + 1, LAST_ROW), bottom=LAST_ROW)
+                beside = area._replace(left=min(area.right + 1, LAST_COLUMN), right=LAST_COLUMN)
+                bottom = min((x.row - 1 for x in self.used.within(below)), default=LAST_ROW)
+                right = min((x.column - 1 for x in self.used.within(beside)), default=LAST_COLUMN)
+                room[cell] = area._replace(bottom=bottom, right=right if area.height == 1 else area.right)
+        return room
+
+    def spills_into(self, area: Area) -> list[Cell]:
+        """The formulas whose spill could reach this area, which may be blank as yet."""
+        return [anchor for anchor, room in self.spill_room.items() if room.overlap(area)]
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -121,7 +158,15 @@ class Workbook:
         return self.names.get((sheet, name.lower()), self.names.get((None, name.lower())))
 
     def with_values(self, values: Mapping[Cell, Value]) -> "Workbook":
-        return replace(self, values={**self.values, **values})
+        other = replace(self, values={**self.values, **values})
+        if all(cell in self.values or cell in self.formulas for cell in values):
+            vars(other).update(vars(self), values=other.values)  # the same cells are in use, so the indexes still hold
+        return other
+
+    def covered_by_merging(self, area: Area) -> set[Cell]:
+        """The cells of an area that a merged cell hides. They can hold no value."""
+        shared = ((merged, part) for merged in self.merged if (part := merged.overlap(area)))
+        return {cell for merged, part in shared for cell in part.cells() if cell != merged.first}
 
 
 def _loosely(name: str) -> str:

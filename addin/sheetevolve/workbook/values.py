@@ -7,6 +7,8 @@ from sheetevolve.errors import CellError
 Value: TypeAlias = float | bool | str | CellError | None
 """None is a blank cell. Numbers are always floats."""
 
+Rows: TypeAlias = tuple[tuple[Value, ...], ...]
+
 AGREEMENT = 1e-9
 
 
@@ -17,6 +19,13 @@ def agree(first: Value, second: Value) -> bool:
     if isinstance(first, CellError) and isinstance(second, CellError) and second is CellError.UNKNOWN:
         return first.code > CellError.NA.code
     return type(first) is type(second) and first == second
+
+
+def is_close(first: Value, second: Value, share: float = AGREEMENT) -> bool:
+    """As `agree`, but measured against the numbers' own size, however small."""
+    if isinstance(first, float) and isinstance(second, float):
+        return abs(first - second) <= share * abs(second)
+    return agree(first, second)
 
 
 def number_text(number: float) -> str:

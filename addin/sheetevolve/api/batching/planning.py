@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -77,7 +78,7 @@ def plan(
                 )
                 stem = _unused(names, path.stem, name * (len(sheets) > 1), case.name, f"seed{seed}" * (seeds > 1))
                 task = Task(
-                    row, content, digest, settings | {"seed": seed}, case.values, ranges, f"{stem}.solved{book.suffix}"
+                    row, content, digest, {**settings, "seed": seed}, case.values, ranges, f"{stem}.solved{book.suffix}"
                 )
                 yield replace(row, message=case.flaw) if case.flaw else task
 
@@ -98,6 +99,8 @@ def _ranges(cases: Sequence[Scenario]) -> Ranges:
 def _unused(taken: set[str], *parts: str) -> str:
     """A name that is safe on any system, and differs from the others by more than case."""
     stem = ".".join(re.sub(r"[^\w -]", "_", part).strip()[:40] for part in parts if part)
+    stem = stem.encode(sys.getfilesystemencoding(), "replace")[:200].decode(sys.getfilesystemencoding(), "ignore")
+    stem = stem.replace("?", "_")  # a letter that this system's file names cannot hold
     name = next(x for n in range(1, len(taken) + 2) if (x := f"{stem}-{n}" if n > 1 else stem).casefold() not in taken)
     taken.add(name.casefold())
     return name

@@ -10,6 +10,9 @@ from pathlib import Path
 from sheetevolve.api.result import plain
 from sheetevolve.api.solve import Job, Settings, build_model
 from sheetevolve.errors import UserError
+from sheetevolve.output.wording import headline, note_text
+from sheetevolve.solving.choosing import Setup
+from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.solving.sweep import Ranges, Sweep, with_inputs
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import parse_workbook
@@ -68,16 +71,20 @@ def perform(task: Task) -> tuple[Row, bytes | None]:
     started = time.perf_counter()
     try:
         if _last.key != (
-            key := (task.digest, task.row.book, task.row.sheet, task.ranges, task.settings | {"seed": None})
+            key := (task.digest, task.row.book, task.row.sheet, task.ranges, {**task.settings, "seed": None})
         ):
             _last.book = parse_workbook(task.content, Path(task.row.book))
             _last.key, _last.sweep = key, Sweep(task.ranges) if task.ranges else None
         book = with_inputs(_last.book, task.inputs) if task.inputs else _last.book
-        result = Job(book, build_model(book, task.row.sheet, task.settings), threads=1, sweep=_last.sweep).run()
+        result = Job.prepare(
+            book, build_model(book, task.row.sheet, task.settings), Setup(threads=1, sweep=_last.sweep)
+        ).run()
         content = None if result.status == "unbounded" else result.to_bytes()
     except UserError as error:
         return replace(task.row, message=str(error)), None
     cells = {key: plain(value) for key, value in result.cells.items()}
-    message = f"Stopped because {result.stop_reason}." if result.succeeded else result.headline
+    message = f"Stopped because {result.stop_reason}." if result.succeeded else headline(result)
+    if Path(task.row.book).suffix.lower() in (".xls", ".xlsb", ".ods"):
+        message += " " + note_text(Note(Topic.CONVERTED, text=Path(task.row.book).suffix.lower()))
     outcome = {"status": result.status, "succeeded": result.succeeded, "fitness": result.fitness, "seed": result.seed}
     return replace(task.row, **outcome, seconds=time.perf_counter() - started, message=message, cells=cells), content  # type: ignore[arg-type]

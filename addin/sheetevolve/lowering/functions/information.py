@@ -2,8 +2,11 @@
 
 from sheetevolve.errors import CellError
 from sheetevolve.graph.nodes import Node, after, error_code, failed, floor, node, require, where
+from sheetevolve.lowering.context import Context
+from sheetevolve.lowering.operands import Operand, Window, broadcast
 from sheetevolve.lowering.registry import Strict, doubting, function
-from sheetevolve.lowering.scalar import BLANK, BOOLEAN, NUMBER, TEXT, Scalar, boolean, constant
+from sheetevolve.lowering.scalar import BLANK, BOOLEAN, NUMBER, TEXT, Scalar, boolean, constant, number
+from sheetevolve.workbook.address import Area
 
 
 @function("ISNUMBER")
@@ -63,8 +66,10 @@ def error_type(value: Scalar) -> Node:
 
 
 @function("N")
-def as_number(value: Scalar) -> Node:
-    return where(value.is_kind(TEXT), after(value.data, node(0)), value.data)
+def as_number(context: Context, given: Operand) -> Operand:
+    """Of a range, only the first cell is read."""
+    value = context.array(given).items[0] if isinstance(given, Area | Window) else context.value(given)
+    return broadcast(lambda x: number(where(x.is_kind(TEXT), after(x.data, node(0)), x.data)), [value])
 
 
 @function("NA")

@@ -90,9 +90,13 @@ def ifs(context: Context, *cases: Expression) -> Operand:
 @function("SWITCH")
 def switch(context: Context, subject: Expression, *cases: Expression) -> Operand:
     value = context.value(context.operand(subject))
-    return _first_that_holds(
-        context, cases, lambda case: broadcast(lambda a, b: boolean(compare("=", a, b)), (value, case))
-    )
+    return _first_that_holds(context, cases, lambda case: broadcast(_is_case, (value, case)))
+
+
+def _is_case(value: Scalar, case: Scalar) -> Scalar:
+    """As =, except that a blank is not FALSE."""
+    mixed = (value.is_kind(BLANK) & case.is_kind(BOOLEAN)) | (value.is_kind(BOOLEAN) & case.is_kind(BLANK))
+    return boolean(compare("=", value, case) & ~mixed)
 
 
 def _rescue(context: Context, tried: Expression, instead: Expression, caught: Callable[[Node], Node]) -> Operand:
@@ -116,12 +120,12 @@ def if_not_available(context: Context, tried: Expression, instead: Expression) -
 
 
 def _truths(context: Context, operand: Operand) -> Iterator[tuple[Node, Node]]:
-    """Each value as 1 or 0, and whether it counts. Text counts only if typed, and TRUE or FALSE."""
+    """Each value as 1 or 0, and whether it counts. Text in cells does not. Typed text must be TRUE, FALSE or empty."""
     if isinstance(operand, Areas):
         for area in operand.areas:
             yield from _truths(context, area)
     elif isinstance(operand, Scalar):
-        counts = by_text(operand, lambda text: text.lower() in ("true", "false"), ONE)
+        counts = by_text(operand, bool, ONE)
         yield where(counts, where(to_condition(operand), 1, 0), 0), counts
     else:
         array = context.array(operand)

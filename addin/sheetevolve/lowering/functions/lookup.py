@@ -9,9 +9,9 @@ from sheetevolve.formula.syntax import Expression, Literal
 from sheetevolve.graph.nodes import ONE, ZERO, Node, after, failed, floor, greatest, require, where
 from sheetevolve.lowering.context import Context, shifted
 from sheetevolve.lowering.functions.reference import part_of, shape_of, size_of
-from sheetevolve.lowering.matching import find_blank, find_exact, find_nearest, find_sorted
+from sheetevolve.lowering.matching import find_blank, find_descending, find_exact, find_nearest, find_sorted
 from sheetevolve.lowering.operands import NOT_AVAILABLE, Array, Choice, Operand, Window, fault_of, narrowed
-from sheetevolve.lowering.registry import Table, doubting, function, known, refuse
+from sheetevolve.lowering.registry import Place, Table, doubting, function, known, refuse
 from sheetevolve.lowering.scalar import (
     BLANK,
     NUMBER,
@@ -38,7 +38,7 @@ def _classic_position(key: Scalar, vector: Array, order: Node) -> Node:
     """`order` is above 0 for ascending, 0 for an exact match and below 0 for descending."""
     rising, falling = order > 0, order < 0
     ascending = find_sorted(filled(key), vector) if rising.number != 0 else ZERO
-    descending = find_sorted(filled(key), vector, -1) if falling.number != 0 else ZERO
+    descending = find_descending(filled(key), vector) if falling.number != 0 else ZERO
     exact = find_exact(key, vector, wildcards=True) if not order.number else ZERO
     return _found(where(rising, ascending, where(falling, descending, exact)))
 
@@ -74,12 +74,12 @@ def _table_lookup(context: Context, key: Scalar, table: Operand, index: Node, ne
 
 
 @function("VLOOKUP")
-def vertical_lookup(context: Context, key: Scalar, table: Table, column: Node, near: Scalar = _TRUE) -> Scalar:
+def vertical_lookup(context: Context, key: Scalar, table: Table, column: Place, near: Scalar = _TRUE) -> Scalar:
     return _table_lookup(context, key, table, column, near, across=False)
 
 
 @function("HLOOKUP")
-def horizontal_lookup(context: Context, key: Scalar, table: Table, row: Node, near: Scalar = _TRUE) -> Scalar:
+def horizontal_lookup(context: Context, key: Scalar, table: Table, row: Place, near: Scalar = _TRUE) -> Scalar:
     return _table_lookup(context, key, table, row, near, across=True)
 
 

@@ -11,7 +11,7 @@ from sheetevolve.graph.nodes import ONE, ZERO, Node, after, floor, least, node, 
 from sheetevolve.lowering.context import Context, pick, shifted
 from sheetevolve.lowering.functions.logic import branch, deciding_value
 from sheetevolve.lowering.operands import Areas, Array, Choice, Operand, Window, broadcast, narrowed
-from sheetevolve.lowering.registry import Table, doubting, function, known, refuse
+from sheetevolve.lowering.registry import Place, Table, doubting, function, known, refuse
 from sheetevolve.lowering.scalar import BLANK, Scalar, constant, number, to_number
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area
 
@@ -88,7 +88,7 @@ def _checked_index(index: Node, size: Node) -> Node:
 
 
 @function("INDEX")
-def index(context: Context, table: Table, row: Node, column: Node | None = None, area: Node = ONE) -> Operand:
+def index(context: Context, table: Table, row: Place, column: Place | None = None, area: Node = ONE) -> Operand:
     """Row or column 0 means all of them."""
     areas = table.areas if isinstance(table, Areas) else (table,)
     which = int(known(area, "area number"))
@@ -253,7 +253,5 @@ def single(context: Context, operand: Table) -> Operand:
 @function("ANCHORARRAY")
 def spill(context: Context, anchor: Table) -> Operand:
     """How files spell A1#."""
-    formula = context.cells.book.formulas.get(anchor.first) if isinstance(anchor, Area) else None
-    if formula and formula.area and formula.origin.area == anchor:
-        return formula.area
-    return constant(CellError.REF)
+    area = context.cells.spill_of(anchor.first) if isinstance(anchor, Area) and anchor.size == 1 else None
+    return area or constant(CellError.REF)

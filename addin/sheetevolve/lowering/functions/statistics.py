@@ -1,6 +1,6 @@
 """Statistics."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import reduce
 from itertools import chain
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from sheetevolve.lowering.registry import (
     refuse,
     typed_number,
 )
-from sheetevolve.lowering.scalar import BLANK, NUMBER, TEXT, Scalar, constant
+from sheetevolve.lowering.scalar import BLANK, EMPTY, NUMBER, TEXT, Scalar, constant
 from sheetevolve.workbook.address import Area
 
 
@@ -308,18 +308,25 @@ _SUBTOTALS: tuple[Callable[..., Node], ...] = (
 )
 
 
-def _shown(context: Context, area: Operand) -> tuple[Operand, bool]:
-    """The cells of an area that are neither hidden nor subtotals, and whether any row is hidden."""
+def _counted_by_subtotal(context: Context, area: Operand, left_out: Container[tuple[str, int]]) -> Operand:
+    """The cells of an area that are neither subtotals nor in the rows that are left out."""
     if not isinstance(area, Area):
         refuse("on anything but plain ranges")
-    cells, book = context.cells, context.cells.book
-    items, any_hidden = [], False
+    cells, items = context.cells, []
     for cell, item in zip(cells.block(area).cells(), cells.array(area).items):
-        any_hidden |= (hidden := (cell.sheet, cell.row) in book.hidden_rows)
-        parts = walk(cells.resolver.tree(cell)) if cell in book.formulas else ()
-        if not hidden and not any(isinstance(part, Call) and part.name == "SUBTOTAL" for part in parts):
+        parts = walk(cells.resolver.tree(cell)) if cell in cells.book.formulas else ()
+        is_subtotal = any(isinstance(part, Call) and part.name in ("SUBTOTAL", "AGGREGATE") for part in parts)
+        if (cell.sheet, cell.row) not in left_out and not is_subtotal:
             items.append(item)
-    return area if len(items) == area.size else Array(items, len(items), 1), any_hidden
+    return area if len(items) == area.size else Array(items or [EMPTY], len(items) or 1, 1)
+
+
+def _unfiltered(context: Context, area: Operand) -> Operand:
+    return _counted_by_subtotal(context, area, context.cells.book.filtered_rows)
+
+
+def _visible(context: Context, area: Operand) -> Operand:
+    return _counted_by_subtotal(context, area, context.cells.book.hidden_rows)
 
 
 @function("SUBTOTAL")
@@ -328,7 +335,5 @@ def subtotal(context: Context, which: Node, *operands: Operand) -> Node:
     code = int(known(which, "function number"))
     if not 1 <= code % 100 <= 11 or code // 100 not in (0, 1):
         return constant(CellError.VALUE).data
-    parts = summaries(context, operands, _shown)
-    if code < 100 and any(hidden for _, hidden in parts):
-        refuse("over rows that may be hidden by a filter or by hand")
-    return _SUBTOTALS[code % 100 - 1](context, *(kept for kept, _ in parts))
+    kept = summaries(context, operands, _visible if code > 100 else _unfiltered)
+    return _SUBTOTALS[code % 100 - 1](context, *kept)

@@ -1,0 +1,77 @@
+"""How large the terms are that a value is made of. A tolerance or a rounding error is a share of that.
+
+1,000,000 - 999,999 is 1, but its magnitude is 1,000,000. Only the largest term counts, and not their sum,
+so that the measure does not grow along a chain of formulas.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from sheetevolve.graph.nodes import Items, Node, failed, gather, greatest, least, post_order, total, where
+from sheetevolve.graph.primitives import Op
+from sheetevolve.graph.special import sqrt
+
+_SIGNS = {Op.ADD: 1.0, Op.FINAL_ADD: 1.0, Op.SUBTRACT: -1.0, Op.FINAL_SUBTRACT: -1.0}
+_EXACT = frozenset({Op.FLOOR, Op.INT, Op.BELOW, Op.SAME, Op.LESS, Op.EQUAL, Op.FAILED, Op.FIND, Op.BISECT, Op.GCD})
+_STEEPEST_ROOT = 1e3
+_NODES_NEAR_THE_TOP = 200
+
+
+def magnitudes(roots: Sequence[Node], of_input: Callable[[Node], Node], through_divisors: bool = False) -> list[Node]:
+    """With `through_divisors`, a small divisor of large terms magnifies the result, as it does its rounding error."""
+    sizes: dict[Node, Node] = {}
+
+    def size(x: Node) -> Node:
+        return sizes[x] if x in sizes else abs(x)
+
+    for x in post_order(roots, skip=lambda x: x.constant or x.op in _EXACT):
+        if x.op is Op.INPUT:
+            sizes[x] = of_input(x)
+        elif x.op is Op.LIST:
+            sizes[x] = Items(map(size, x.args))
+        else:
+            sizes[x] = _from_operands(x, [*map(size, x.args)], through_divisors)
+    return [where(failed(size(x)), abs(x), size(x)) for x in roots]
+
+
+def _from_operands(x: Node, sizes: list[Node], through_divisors: bool) -> Node:
+    first, last = sizes[0], sizes[-1]
+    if x.op in _SIGNS:
+        return greatest(first, last)
+    if x.op is Op.MULTIPLY:
+        a, b = x.args
+        return first * last if a.constant or b.constant else greatest(first * abs(b), abs(a) * last)
+    if x.op is Op.DIVIDE:
+        return (greatest(first, abs(x) * last) if through_divisors else first) / abs(x.args[1])
+    if x.op in (Op.MIN, Op.MAX):
+        return where(x.equals(x.args[0]), first, last)
+    if x.op in (Op.ABS, Op.AFTER):
+        return last
+    if x.op is Op.SELECT:
+        return where(x.args[0], sizes[1], last)
+    if x.op is Op.GATHER and isinstance(last, Items):
+        return gather(x.args[0], last)
+    if x.op is Op.SQRT:
+        return where(x, least(first / x, sqrt(first) * _STEEPEST_ROOT), 0)
+    if x.op in (Op.EXP, Op.POWER):
+        return abs(x)
+    # Other functions pass through 0 with a slope near 1, as SIN and LN do.
+    return reduce(greatest, (least(size, 1) for size in sizes if not isinstance(size, Items)), abs(x))
+
+
+def without_constant(top: Node) -> tuple[Node, float]:
+    """A sum as its varying part and its constant part. A large constant would hide small changes in the rest."""
+    terms, constant, waiting = [], 0.0, [(top, 1.0)]
+    for count, (x, weight) in enumerate(waiting):
+        factor = next((arg for arg in x.args if arg.number), None) if x.op is Op.MULTIPLY else None
+        if x.number is not None:
+            constant += weight * x.number
+        elif count < _NODES_NEAR_THE_TOP and x.op in _SIGNS:
+            waiting += (x.args[0], weight), (x.args[1], weight * _SIGNS[x.op])
+        elif count < _NODES_NEAR_THE_TOP and factor is not None:
+            waiting.append((x.args[x.args[0] is factor], weight * factor.value))
+        elif count < _NODES_NEAR_THE_TOP and x.op is Op.DIVIDE and x.args[1].number:
+            waiting.append((x.args[0], weight / x.args[1].value))
+        else:
+            terms.append(x * weight)
+    return (total(terms), constant) if constant and terms else (top, 0.0)

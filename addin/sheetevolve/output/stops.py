@@ -1,0 +1,25 @@
+"""Why a search ended, in words. Each completes "Stopped because ..."."""
+
+from sheetevolve.search.protocol import Conclusion, Stop
+
+_WORDS = {
+    Stop.INTERRUPTED: "you stopped it",
+    Stop.TIME_LIMIT: "it reached the time limit of {:g} s",
+    Stop.GENERATION_LIMIT: "it reached generation {:.0f}",
+    Stop.UNCHANGED: "the best was unchanged for {:.0f} generations",
+    Stop.AT_FLOOR: "the fitness cannot get any better",
+    Stop.RESTARTS_AGREE: "independent restarts agree, and more search has found nothing better",
+    Stop.NO_PROGRESS: "a long search has found nothing better",
+    Stop.RESTATED: "the linear solver, given the model's IF, MIN and MAX as switches, found nothing better",
+    Stop.SHORT_OF_PROOF: "the linear solver stopped short of a proof",
+    Stop.ALL_TRIED: "every possible candidate was tried",
+    Stop.PROVED_BEST: "the linear solver proved this the best",
+    Stop.PROVED_INFEASIBLE: "no values can meet all the constraints",
+    Stop.PROVED_UNBOUNDED: "the fitness can improve without limit",
+    Stop.RUNS_AWAY: "the fitness keeps improving as an adjustable cell grows without limit",
+    Stop.FORMULA_FITS: "a formula fits exactly",
+}
+
+
+def stop_reason(conclusion: Conclusion) -> str:
+    return _WORDS[conclusion.stop].format(conclusion.limit)

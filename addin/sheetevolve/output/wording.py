@@ -1,0 +1,137 @@
+"""A run's records, in words: its outcome, its notes and its checks."""
+
+from collections.abc import Sequence
+
+from sheetevolve.model.definition import Model, Priority, Sense
+from sheetevolve.output.stops import stop_reason
+from sheetevolve.solving.choosing import as_obstacle
+from sheetevolve.solving.notes import Check, Note, Topic
+from sheetevolve.solving.outcome import ConstraintState, Outcome
+from sheetevolve.solving.verdict import Confirmed, Disagrees, Unchecked, Verdict
+
+_MOST_LISTED = 4
+
+_NOTES = {
+    Topic.CONVERTED: "The {text} file was converted by LibreOffice. The output is an .xlsx, without any macros.",
+    Topic.STALE_VALUES: "The values saved in the file were out of date, as in {cell}, so they were recalculated first.",
+    Topic.FIXED_DRAWS: "{cell} draws random numbers. The draws were fixed by seed {amount:.0f} for the whole run; "
+    "Excel will draw others, and the fitness will change with them.",
+    Topic.MERGED_CELLS: "Merging hides {cells}, so nothing was put there.",
+    Topic.AS_DISPLAYED: "The workbook sets precision as displayed, so each cell was rounded as its format shows it.",
+    Topic.UNUSED_OPTION: "--{flag} has no effect, because only --method classic uses it.",
+    Topic.IDLE_CONSTRAINT: "The constraint {text} does not depend on the adjustable cells.",
+    Topic.EMPTY_LIMIT: "The limit in {text} is empty, so it counts as 0.",
+    Topic.RECALCULATED: "{obstacle}, so each trial recalculates the sheet: {amount:,.0f} trials a second, "
+    "which is hundreds of times slower than compiled formulas.",
+    Topic.IN_EXCEL: "{obstacle}, so Excel itself recalculates each trial, which is thousands of times slower.",
+    Topic.UNREAD_CELLS: "Neither the fitness nor a constraint depends on {cells}.",
+    Topic.WENT_FAR: "{cell} went as far as {amount:.3g}. If that makes no sense, give it a bound.",
+    Topic.ON_A_JUMP: "The answer lies on a jump: the slightest change to {cells}, even rounding it, "
+    "can change the fitness a lot.",
+    Topic.LOCKED: "The answer changes cells that are locked on a protected sheet: {cells}.",
+    Topic.INVALID: "The sheet's data validation forbids the new value of {cells}. "
+    "If that rule should hold, add it as a bound or a constraint.",
+    Topic.LEFT_FOR_EXCEL: "No value is saved for {cells}. Excel will calculate them when it opens the file.",
+    Topic.UNREADABLE_FILE: "This file's formulas cannot be read, so Excel recalculated each trial. "
+    "Save it as .xlsx or .xlsm, with no password, for far more speed.",
+    Topic.UNDO_IS_CLEARED: "Writing to cells clears Excel's Undo list. Use Restore originals instead.",
+    Topic.TRIALS_FAIL: "{amount:.0%} of random trials end in an error. {text}",
+    Topic.LACKS_BOUND: "{cell} lacks a bound, which the classic method needs.",
+}
+_CHECKS = {
+    Check.SAVED_VALUES: "the mirror gives the values saved in the file",
+    Check.RANDOM_POINTS: "the mirror agrees with IronCalc at random points",
+}
+
+
+def listed(items: Sequence[object], separator: str = ", ") -> str:
+    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return separator.join(map(str, items[:_MOST_LISTED])) + more
+
+
+def note_text(note: Note) -> str:
+    return _NOTES[note.topic].format(
+        cell=note.cells[0] if note.cells else "",
+        cells=listed(note.cells),
+        text=note.text,
+        flag=note.text.replace("_", "-"),
+        amount=note.amount,
+        obstacle=" ".join(map(str, note.obstacle or ())),
+    )
+
+
+def check_text(check: Check) -> str:
+    return _CHECKS[check]
+
+
+def verdict_text(verdict: Verdict) -> str:
+    match verdict:
+        case Confirmed(by):
+            return f"{by} confirms the answer"
+        case Disagrees():
+            return "the engines disagree: {} {}".format(*as_obstacle(verdict))
+        case Unchecked(cell, defect, borrowed):
+            if defect:
+                return f"{cell} is unchecked, because IronCalc is unreliable on {defect}"
+            if borrowed:
+                return f"{cell} is unchecked, because only IronCalc has its {borrowed}"
+            return f"{cell} is unchecked, because no second engine could calculate it"
+
+
+def checks_of(outcome: Outcome) -> list[str]:
+    if outcome.compiled.evaluator.name == "excel":
+        return ["Excel itself calculated the answer"]
+    checks = [*map(check_text, outcome.compiled.checks)]
+    # Cells that stay as they were hold Excel's own figures, and there is nothing to confirm.
+    is_news = outcome.improved or not isinstance(outcome.verdict, Confirmed)
+    return [*checks, verdict_text(outcome.verdict)] if is_news else checks
+
+
+def state_text(constraint: ConstraintState) -> str:
+    soft = "" if constraint.priority == "hard" else f" ({constraint.priority} priority)"
+    return (f"missed by {-constraint.slack:.6g}" if constraint.state == "missed" else constraint.state) + soft
+
+
+def headline(outcome: Outcome) -> str:
+    status, answer = outcome.status, outcome.answer
+    if isinstance(outcome.verdict, Disagrees):
+        return "Not confirmed: {} {}. Check the answer in Excel.".format(*as_obstacle(outcome.verdict))
+    if status == "unbounded":
+        return "Unbounded: there is no best answer. Add the missing bound or constraint."
+    if status == "infeasible":
+        missed = [x.text for x in answer.constraints if x.state == "missed" and x.priority == "hard"]
+        return f"Infeasible: the nearest values found miss {listed(missed, '; ') or 'their own bounds'}."
+    if not all(goal.met for goal in answer.goals):
+        return "The target was missed. These values come nearest."
+    if not outcome.improved:
+        return f"{status.capitalize()}: no improvement found, so the cells stay as they were."
+    if outcome.front:
+        return f"Feasible: the cells hold a balanced point of a Pareto front of {len(outcome.front)}."
+    return "Optimal: no answer is better." if status == "optimal" else "Feasible: this is the best answer found."
+
+
+def remarks(outcome: Outcome) -> list[str]:
+    """What helps to judge the answer, in sentences."""
+    places = {"mirror": "on the mirror", "recalc": "by recalculation", "excel": "in Excel"}
+    trials = f"{outcome.evaluations:,} trials {places[outcome.compiled.evaluator.name]}"
+    failed = f", of which {outcome.failures:,} ended in an error" if outcome.failures else ""
+    lines = [f"Stopped because {stop_reason(outcome.conclusion)}, after {trials}{failed}."]
+    if outcome.restarts[1] > 1:
+        lines.append("{} of {} independent restarts reached this answer.".format(*outcome.restarts))
+    if outcome.conclusion.gap is not None:
+        lines.append(f"No answer can be more than {outcome.conclusion.gap:.2%} better.")
+    if checks := checks_of(outcome):
+        lines.append(f"Checks: {'; '.join(checks)}.")
+    return lines
+
+
+def history_label(model: Model) -> str:
+    """What a history measures."""
+    if not model.goals:
+        return "Penalty"
+    soft = any(rule.priority is not Priority.HARD for rule in model.constraints)
+    goal = model.goals[0]
+    return (
+        f"{'Distance from target' if goal.sense is Sense.TARGET else 'Fitness'}, {goal.cell.address}"
+        + ", with penalties" * soft
+    )

@@ -1,0 +1,192 @@
+"""Chooses the fastest evaluator that is right about a model: the mirror, else recalculation, else Excel."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sheetevolve.engines.ironcalc import EngineFailed
+from sheetevolve.engines.live import LiveSheet
+from sheetevolve.errors import UserError
+from sheetevolve.lowering.cells import CircularReference, NotCompilable
+from sheetevolve.solving.compiled import Compiled, trials_a_second
+from sheetevolve.solving.diagnosis import NeedsExcel, failure, foreign_part
+from sheetevolve.solving.evaluators import MirrorEvaluator, RecalculatingEvaluator, by_ironcalc, by_our_functions
+from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.mirror import compile_slice, refuse_contested
+from sheetevolve.solving.notes import Note, Obstacle, Topic
+from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.sweep import Sweep
+from sheetevolve.solving.verdict import Disagrees
+from sheetevolve.solving.verification import PROBES, probe_count, verify
+from sheetevolve.workbook.address import Cell
+from sheetevolve.workbook.values import Value, display
+
+EVALUATORS = ("auto", "mirror", "recalc")
+_LIVE_PACE = 100.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a run may use to calculate its trials."""
+
+    evaluator: str = "auto"
+    threads: int | None = None
+    live: LiveSheet | None = None
+    sweep: Sweep | None = None
+
+    def __post_init__(self) -> None:
+        if self.evaluator not in EVALUATORS or (self.threads is not None and self.threads < 1):
+            raise UserError(f"The evaluator must be one of {', '.join(EVALUATORS)}, and threads at least 1.")
+
+
+def choose_evaluator(problem: Problem, setup: Setup) -> Compiled:
+    if setup.live and (hidden := _hidden_reads(problem)):
+        return in_excel(problem, setup, hidden)
+    compiled = by_recalculation(problem, setup, None) if setup.evaluator == "recalc" else _on_mirror(problem, setup)
+    if compiled.evaluator.name != "excel":
+        _refuse_fixed_goals(compiled)
+        _refuse_certain_failure(compiled)
+    return compiled
+
+
+def _on_mirror(problem: Problem, setup: Setup) -> Compiled:
+    layout, of = problem.layout, problem.slice
+    try:
+        shared = setup.sweep and setup.sweep.mirror(of, layout.inputs, problem.model.options.seed)
+        mirror = shared or compile_slice(of, layout.inputs)
+    except UserError as refusal:
+        return by_recalculation(problem, setup, _obstacle(refusal, problem, setup))
+    start = problem.space.start if layout.values(problem.space.start) == layout.originals else None
+    verdict, checks = verify(mirror, problem.sample(probe_count(mirror)), start)
+    if isinstance(verdict, Disagrees):
+        return after_dispute(problem, setup, verdict)
+    return Compiled(
+        problem, MirrorEvaluator(mirror, setup.threads or os.cpu_count() or 1, problem.space), checks=checks
+    )
+
+
+def _obstacle(refusal: UserError, problem: Problem, setup: Setup) -> Obstacle:
+    """Raises the refusal itself if no slower evaluator could get past it."""
+    if isinstance(refusal, NotCompilable):
+        return Obstacle(refusal.cell, refusal.reason)
+    if isinstance(refusal, CircularReference) and setup.live and problem.book.iterative:
+        return Obstacle(refusal.loop[0], "is calculated by iteration")
+    raise refusal
+
+
+def as_obstacle(dispute: Disagrees) -> Obstacle:
+    ours, theirs = display(dispute.ours, 15), display(dispute.theirs, 15)
+    return Obstacle(dispute.cell, f"is {ours} in sheetevolve but {theirs} in {dispute.other}")
+
+
+def after_dispute(problem: Problem, setup: Setup, dispute: Disagrees) -> Compiled:
+    """Nothing shows which engine is right. Excel can settle it; without Excel, IronCalc carries on."""
+    if setup.live:
+        return in_excel(problem, setup, as_obstacle(dispute))
+    return by_recalculation(problem, setup, as_obstacle(dispute), dispute)
+
+
+def by_recalculation(
+    problem: Problem, setup: Setup, cause: Obstacle | None, dispute: Disagrees | None = None
+) -> Compiled:
+    """IronCalc is the quicker, but serves only if it gives what our own functions give."""
+    of, layout, probes = problem.slice, problem.layout, problem.sample(PROBES)
+    if cause and setup.evaluator == "mirror":
+        raise UserError(f"{cause.cell} {cause.reason}, so the mirror cannot serve. Leave out --evaluator mirror.")
+    points = [*map(layout.values, probes)]
+    try:
+        refuse_contested(of, of.dependencies)
+        for cell in filter(of.dependencies.surely_evolves, of.evolving):
+            if foreign := foreign_part(of.resolver, cell):
+                raise NotCompilable(*foreign)
+        ours = [of.outputs_in(of.calculate(values), values) for values in points]
+    except UserError as refusal:
+        obstacle = _obstacle(refusal, problem, setup)
+        return in_excel(problem, setup, foreign_part(of.resolver, obstacle.cell) or obstacle)
+    evaluator = by_ironcalc(of, layout.values)
+    try:
+        serves = dispute is not None or all(map(same_outputs, ours, map(evaluator.recalculate, points)))
+    except EngineFailed:
+        serves = False
+    return with_speed_noted(
+        Compiled(problem, evaluator if serves else by_our_functions(of, layout.values), dispute=dispute), cause
+    )
+
+
+def with_speed_noted(compiled: Compiled, cause: Obstacle | None) -> Compiled:
+    if cause is None:
+        return compiled
+    rate = trials_a_second(compiled.outputs, compiled.problem.sample(1))
+    return replace(compiled, notes=(Note(Topic.RECALCULATED, amount=rate, obstacle=cause),))
+
+
+def same_outputs(first: Sequence[Value], second: Sequence[Value]) -> bool:
+    """But for rounding, which may have piled up over a whole sheet."""
+    ours, theirs = (np.array([*map(as_number, values)]) for values in (first, second))
+    largest = np.abs(ours[np.isfinite(ours)]).max(initial=0.0)
+    return bool(np.allclose(ours, theirs, rtol=1e-7, atol=min(1e-9, 1e-13 * largest), equal_nan=True))
+
+
+def in_excel(problem: Problem, setup: Setup, cause: Obstacle) -> Compiled:
+    if (live := setup.live) is None:
+        if cause.cell in problem.cells.extra:
+            raise UserError(f"{problem.cells.as_typed(cause.cell)} in the model {cause.reason}. Check its spelling.")
+        raise NeedsExcel(cause)
+    evaluator = RecalculatingEvaluator(
+        "excel", problem.slice, problem.layout.values, lambda values: live_outputs(problem, live, values), _LIVE_PACE
+    )
+    return Compiled(problem, evaluator, (Note(Topic.IN_EXCEL, obstacle=cause),))
+
+
+def live_outputs(problem: Problem, live: LiveSheet, values: Sequence[Value]) -> list[Value]:
+    cells = problem.cells
+    return live.calculate([*zip(cells.inputs, values)], [cells.extra.get(cell, cell) for cell in cells.outputs])
+
+
+def _hidden_reads(problem: Problem) -> Obstacle | None:
+    """A VBA function can read cells that are not its arguments, so it may depend on the genes unseen."""
+    of = problem.slice
+    fixed_goals = [goal.cell for goal in problem.model.goals if not of.dependencies.surely_evolves(goal.cell)]
+    read = (cell for cell in of.dependencies.upstream(fixed_goals) if cell in of.resolver.book.formulas)
+    return next(filter(None, (foreign_part(of.resolver, cell) for cell in read)), None)
+
+
+def _refuse_fixed_goals(compiled: Compiled) -> None:
+    model, dependencies = compiled.problem.model, compiled.problem.slice.dependencies
+    for goal in model.goals:
+        # What OFFSET or INDIRECT reads shows only once the cell is compiled.
+        is_fixed = compiled.evaluator.readings.nodes[goal.cell].constant and not dependencies.surely_evolves(goal.cell)
+        if is_fixed or not dependencies.evolves(goal.cell):
+            raise UserError(
+                f"The fitness cell {goal.cell} does not depend on the adjustable cells "
+                f"({', '.join(str(genes.area) for genes in model.genes[:3])}). Choose cells that its formula reads."
+            )
+
+
+def _refuse_certain_failure(compiled: Compiled) -> None:
+    """An error that begins in a cell which no gene reaches, and that no trial avoids."""
+    problem = compiled.problem
+    for column, (cell, value) in enumerate(zip(problem.cells.outputs, problem.before)):
+        if math.isnan(as_number(value)) and np.isnan(compiled.sampled_outputs[:, column]).all():
+            origin, message = failure(problem.slice, cell, problem.slice.value)
+            if origin in problem.cells.extra:
+                raise problem.cells.no_number(origin, value)
+            if not problem.slice.dependencies.evolves(origin):
+                raise message
+
+
+def total_failure(problem: Problem) -> UserError:
+    """The message for a run in which every trial failed."""
+    of, values = problem.slice, problem.layout.values(problem.sample(1)[0])
+    found = {**dict(zip(of.inputs, values)), **of.calculate(values).values}
+
+    def value_of(cell: Cell) -> Value:
+        return found.get(cell, of.value(cell))
+
+    cell = next((cell for cell in of.outputs if math.isnan(as_number(value_of(cell)))), None)
+    if cell is None:
+        return UserError("Every trial that IronCalc recalculated ended in an error. Run the model from the add-in.")
+    return failure(of, cell, value_of)[1]

@@ -1,0 +1,201 @@
+"""The stage `compile`: a problem and an evaluator become the functions that the search calls."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sheetevolve.graph.nodes import Node, post_order, total
+from sheetevolve.graph.primitives import Op
+from sheetevolve.model.definition import Sense
+from sheetevolve.search.protocol import Structure
+from sheetevolve.search.space import Flags, Floats, Kind
+from sheetevolve.solving.analysis import Analysis
+from sheetevolve.solving.evaluators import Evaluator, Function, MirrorEvaluator, Readings, RecalculatingEvaluator
+from sheetevolve.solving.notes import Check, Note
+from sheetevolve.solving.piecewise import restate
+from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.scoring import Scoring, Units, allowance
+from sheetevolve.solving.verdict import Disagrees
+
+_QUICK_TO_COMPILE = 1e6  # trials a second
+_MOSTLY_CONSTANT = 1e-3
+"""A recalculated fitness that varies by less than this share of itself is searched without its typical value."""
+_UNSEEN_TERMS = 1e-4
+"""The terms of a recalculated cell count as at least this share of its typical size."""
+
+
+class Assessment(NamedTuple):
+    """One candidate, in more detail than the search needs."""
+
+    costs: Floats
+    """(goals,), without any charge."""
+    rounding_error: float
+    """Of the first cost."""
+    violation: float
+    failing: tuple[float, float]
+    """How many hard inequalities, and how many equalities, would fail a test in the sheet."""
+    outputs: Floats
+    sizes: Floats
+    """(rules,): the magnitude of each one's terms."""
+    allowances: Floats
+    """(rules,)"""
+    target_allowances: Floats
+    """(goals,)"""
+
+
+@dataclass(frozen=True)
+class Compiled:
+    problem: Problem
+    evaluator: Evaluator
+    notes: tuple[Note, ...] = ()
+    checks: tuple[Check, ...] = ()
+    dispute: Disagrees | None = None
+    """Why the mirror was given up, if IronCalc contradicted it. The search may then be misled anywhere."""
+    charges_noise: bool = False
+    """Whether each cost includes its rounding error, because the search would otherwise gain by that."""
+
+    @cached_property
+    def outputs(self) -> Function:
+        """(n, genes) to the model's cells."""
+        return self.evaluator.compile(lambda readings: [*readings.nodes.values()])[0]
+
+    @cached_property
+    def sampled_outputs(self) -> Floats:
+        return self.outputs(self.problem.sample(128 if isinstance(self.evaluator, MirrorEvaluator) else 8))
+
+    @cached_property
+    def _units(self) -> Units:
+        model, outputs = self.problem.model, self.problem.cells.outputs
+        is_recalculated, count = isinstance(self.evaluator, RecalculatingEvaluator), max(1, len(model.goals))
+        spreads, offsets = [1.0] * count, [0.0] * len(model.goals)
+        if not (self.problem.cells.rules or is_recalculated):
+            return Units(spreads, offsets, {})
+        sampled = {cell: x[np.isfinite(x)] for cell, x in zip(outputs, self.sampled_outputs.T)}
+        for i, goal in enumerate(model.goals):
+            if len(values := sampled[goal.cell]):
+                spreads[i], middle = float(np.ptp(np.percentile(values, [10, 90]))) or 1.0, float(np.median(values))
+                if is_recalculated and goal.sense is not Sense.TARGET and spreads[i] < _MOSTLY_CONSTANT * abs(middle):
+                    offsets[i] = middle
+        return Units(spreads, offsets, {cell: _typical(values) for cell, values in sampled.items()})
+
+    @cached_property
+    def _measuring(self) -> Evaluator:
+        if isinstance(self.evaluator, MirrorEvaluator):
+            return self.evaluator
+        least_sizes = [size * _UNSEEN_TERMS for size in self._units.sizes.values()]
+        return replace(self.evaluator, least_sizes=least_sizes, has_real_genes=bool(self.problem.space.real.any()))
+
+    def _scoring_of(self, readings: Readings) -> Scoring:
+        return Scoring(self.problem.model, self.problem.layout.open_rules, readings, self._units)
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        return self._scoring_of(self._measuring.readings)
+
+    def function_of(self, recipe: Callable[[Scoring], Sequence[Node]]) -> tuple[Function, float]:
+        """(n, genes) to these nodes; and the nominal trials a second."""
+        own = self._measuring.readings
+        return self._measuring.compile(lambda x: recipe(self.scoring if x is own else self._scoring_of(x)))
+
+    @cached_property
+    def _score_and_pace(self) -> tuple[Function, float]:
+        return self.function_of(lambda scoring: scoring.score_nodes(self.charges_noise))
+
+    @property
+    def score(self) -> Function:
+        """(n, genes) to (n, goals + 1): the costs, then the violation."""
+        return self._score_and_pace[0]
+
+    @cached_property
+    def analysis(self) -> Analysis | None:
+        if not isinstance(self.evaluator, MirrorEvaluator):
+            return None
+        return Analysis(self.scoring, self.problem.cells.rules, (~self.problem.space.real).tolist())
+
+    @cached_property
+    def unread(self) -> Flags:
+        """The genes that neither a goal nor a constraint reads."""
+        unread = np.full(self.problem.space.size, isinstance(self.evaluator, MirrorEvaluator))
+        if unread.any():
+            unread[[int(x.value) for x in post_order(self.scoring.nodes.values()) if x.op is Op.INPUT]] = False
+        return unread
+
+    @cached_property
+    def structure(self) -> Structure:
+        scoring, analysis, evaluator, space = self.scoring, self.analysis, self.evaluator, self.problem.space
+        structure = Structure(
+            self._score_and_pace[1],
+            scoring.floor(),
+            details=self._on_demand(lambda: self.function_of(lambda x: x.detail_nodes(self.charges_noise))[0]),
+            equalities=tuple(scoring.equalities),
+            prices=tuple(scoring.prices),
+        )
+        if analysis is None or not isinstance(evaluator, MirrorEvaluator):
+            return structure
+        is_sure = evaluator.mirror.doubt.number == 0
+        if analysis.residuals and is_sure:
+            residuals = self._on_demand(partial(evaluator.compile_inner, analysis.residuals))
+            structure = replace(structure, residuals=residuals)
+        if is_sure and not analysis.linear and not space.parts(Kind.ORDER):
+            structure = replace(structure, restate=lambda: restate(scoring, space, analysis.rows))
+        return replace(
+            structure,
+            rows=tuple(analysis.rows),
+            objective=analysis.objective,
+            smooth=analysis.smooth,
+            squares=analysis.squares,
+            unread=tuple(np.flatnonzero(self.unread).tolist()),
+        )
+
+    def _on_demand(self, build: Callable[[], Function]) -> Function:
+        """A large model's extra tapes wait until a local solver asks for them."""
+        compiled = cache(build)
+        if self._score_and_pace[1] > _QUICK_TO_COMPILE and self.problem.model.options.method == "auto":
+            return compiled()
+        return lambda candidates: compiled()(candidates)
+
+    @cached_property
+    def _assessing(self) -> Function:
+        rules, tolerance = self.problem.cells.rules, self.problem.model.options.tolerance
+
+        def nodes(scoring: Scoring) -> list[Node]:
+            hard = scoring.hard_rules
+            failing = [
+                total(scoring.fails_in_sheet(rule) for rule in hard if (rule.constraint.relation == "=") == equalities)
+                for equalities in (False, True)
+            ]
+            sizes = scoring.term_sizes(rules)
+            allowances = [allowance(size, scoring.nodes[rule.right], tolerance) for rule, size in zip(rules, sizes)]
+            single = scoring.rounding_errors[0], scoring.violation, *failing
+            lists = scoring.exact_costs, scoring.nodes.values(), sizes, allowances, scoring.target_allowances()
+            return [*single, *(x for part in lists for x in part)]
+
+        return self.function_of(nodes)[0]
+
+    def assess(self, candidates: Floats) -> list[Assessment]:
+        cells, rules = self.problem.cells, len(self.problem.cells.rules)
+        ends = np.cumsum([4, max(1, len(self.problem.model.goals)), len(cells.outputs), rules, rules])
+        found = []
+        for row in self._assessing(np.array(candidates, order="C", ndmin=2)):
+            (error, violation, inequalities, equalities), costs, *rest = np.split(row, ends)
+            violation = violation if np.isfinite([violation, *costs]).all() else math.inf
+            found.append(Assessment(costs, error, violation, (inequalities, equalities), *rest))
+        return found
+
+
+def _typical(values: Floats) -> float:
+    return float(np.sort(np.abs(values))[len(values) // 2]) if len(values) else 0.0
+
+
+def trials_a_second(function: Callable[[Floats], object], candidates: Floats) -> float:
+    function(candidates[:1])
+    started, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < 0.03:
+        function(candidates)
+        count += len(candidates)
+    return count / elapsed

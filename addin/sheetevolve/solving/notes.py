@@ -1,0 +1,56 @@
+"""What a user should know about a run, as records. output/wording.py puts them into words."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from sheetevolve.workbook.address import Cell
+
+
+class Topic(Enum):
+    """Each with the fields of a Note that it uses."""
+
+    CONVERTED = auto()  # text: the file's kind
+    STALE_VALUES = auto()  # cells
+    FIXED_DRAWS = auto()  # cells, amount: the seed
+    MERGED_CELLS = auto()  # cells
+    AS_DISPLAYED = auto()
+    UNUSED_OPTION = auto()  # text: its name
+    IDLE_CONSTRAINT = auto()  # text
+    EMPTY_LIMIT = auto()  # text
+    RECALCULATED = auto()  # obstacle, amount: trials a second
+    IN_EXCEL = auto()  # obstacle
+    UNREAD_CELLS = auto()  # cells
+    WENT_FAR = auto()  # cells, amount
+    ON_A_JUMP = auto()  # cells
+    LOCKED = auto()  # cells
+    INVALID = auto()  # cells
+    LEFT_FOR_EXCEL = auto()  # cells
+    UNREADABLE_FILE = auto()
+    UNDO_IS_CLEARED = auto()
+    TRIALS_FAIL = auto()  # amount: their share, text: the message if all do
+    LACKS_BOUND = auto()  # cells
+
+
+class Obstacle(NamedTuple):
+    """Why a faster evaluator cannot serve."""
+
+    cell: Cell
+    reason: str
+    """It follows the cell's name in a message, as in "uses TEXT"."""
+
+
+@dataclass(frozen=True)
+class Note:
+    topic: Topic
+    cells: tuple[Cell, ...] = ()
+    text: str = ""
+    amount: float = 0.0
+    obstacle: Obstacle | None = None
+
+
+class Check(Enum):
+    """What the mirror passed before the search."""
+
+    SAVED_VALUES = auto()
+    RANDOM_POINTS = auto()

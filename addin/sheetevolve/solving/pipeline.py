@@ -1,0 +1,147 @@
+"""A run, stage by stage. Each stage is a function from frozen values to a frozen value.
+
+    read      workbook/reading.py       a file to a Workbook
+    bind      problem.py                a Workbook and a Model to a Problem
+    compile   mirror.py, compiled.py    a Problem to a Compiled; choosing.py picks its evaluator
+    verify    verification.py           the mirror against the saved values and IronCalc
+    search    searching.py              a Compiled to a Found
+    confirm   confirmation.py           a Found to an Answer with a Verdict
+    write     output/writing.py         an Outcome to a file
+
+Falling back to a slower evaluator builds a new Compiled, and the search goes on with that.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sheetevolve.model.definition import Sense
+from sheetevolve.search.driver import Progress
+from sheetevolve.search.protocol import Conclusion, Memory, Stop
+from sheetevolve.search.space import Floats
+from sheetevolve.solving.cautions import cautions
+from sheetevolve.solving.choosing import Setup, after_dispute, choose_evaluator
+from sheetevolve.solving.compiled import Compiled
+from sheetevolve.solving.confirmation import Confirmation, confirm
+from sheetevolve.solving.evaluators import MirrorEvaluator, by_our_functions
+from sheetevolve.solving.layout import as_number
+from sheetevolve.solving.mirror import without_collection
+from sheetevolve.solving.model_cells import Rule
+from sheetevolve.solving.outcome import Alternative, Answer, Outcome, in_sheet_terms
+from sheetevolve.solving.polishing import inside_limits
+from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.searching import Found, search, with_idle_cells_kept, with_time_left
+from sheetevolve.solving.verdict import Disagrees
+
+
+def prepare(problem: Problem, setup: Setup) -> Compiled:
+    """Compiles and verifies, so that none of that counts against the search's time."""
+    with without_collection():
+        compiled = choose_evaluator(problem, setup)
+        _ = compiled.structure
+    return compiled
+
+
+def run(
+    compiled: Compiled,
+    setup: Setup,
+    memory: Memory | None = None,
+    cancelled: Callable[[], bool] = lambda: False,
+    on_progress: Callable[[Compiled, Progress], None] | None = None,
+) -> Outcome:
+    options = compiled.problem.model.options
+    while True:
+        found = search(compiled, options, memory, cancelled, on_progress)
+        conclusion = found.driver.conclusion or Conclusion(Stop.INTERRUPTED)
+        if conclusion.stop is Stop.TIME_LIMIT:  # a search that began again had only a part of the time
+            conclusion = replace(conclusion, limit=compiled.problem.model.options.time_limit)
+        if conclusion.stop.shows_unbounded:
+            found = replace(found, winner=None)
+        with without_collection():
+            confirmation = confirm(found.compiled, found.winner, _shadow_prices(found.compiled, conclusion))
+            slower = _fallback(found.compiled, setup, confirmation)
+            if slower is None:
+                return _outcome(found, conclusion, confirmation)
+        compiled, memory, options = slower, found.driver.memory(), with_time_left(options, found.driver)
+
+
+def _fallback(compiled: Compiled, setup: Setup, confirmation: Confirmation) -> Compiled | None:
+    """The evaluator to search again with, if this one was wrong at the winner."""
+    problem, evaluator, verdict = compiled.problem, compiled.evaluator, confirmation.verdict
+    if isinstance(verdict, Disagrees):
+        can_do_better = isinstance(evaluator, MirrorEvaluator) or (setup.live and evaluator.name != "excel")
+        return after_dispute(problem, setup, verdict) if can_do_better else None
+    if confirmation.search_was_misled and (isinstance(evaluator, MirrorEvaluator) or not evaluator.is_ours):
+        return Compiled(problem, by_our_functions(problem.slice, problem.layout.values), compiled.notes)
+    return None
+
+
+def _outcome(found: Found, conclusion: Conclusion, confirmation: Confirmation) -> Outcome:
+    compiled, driver, answer = found.compiled, found.driver, confirmation.answer
+    problem, front = compiled.problem, driver.front()
+    feasible = answer.feasible and (found.winner is not None or problem.layout.start_is_valid)
+    is_best = all(goal.met for goal in answer.goals) and not isinstance(confirmation.verdict, Disagrees)
+    if conclusion.stop.shows_unbounded:
+        status = "unbounded"
+    elif not feasible:
+        status = "infeasible"
+    else:
+        status = "optimal" if conclusion.stop.proves_optimal and is_best else "feasible"
+    noted = cautions(compiled, found.winner, confirmation, conclusion.stop.is_proof)
+    return Outcome(
+        status=status,
+        answer=answer,
+        calculation=confirmation.calculation,
+        verdict=confirmation.verdict,
+        improved=answer.values != problem.layout.originals,
+        evaluations=driver.evaluations,
+        failures=driver.failures,
+        conclusion=conclusion,
+        restarts=driver.restarts(),
+        history=in_sheet_terms(driver.history.moments, compiled),
+        best=_runners_up(found, answer),
+        front=_front(found, front.candidates, feasible) if front else (),
+        noted=(*problem.notes, *compiled.notes, *noted),
+        compiled=compiled,
+        memory=driver.memory(),
+    )
+
+
+def _shadow_prices(compiled: Compiled, conclusion: Conclusion) -> dict[Rule, float]:
+    goals, analysis = compiled.problem.model.goals, compiled.analysis
+    if conclusion.prices is None or analysis is None or not goals or goals[0].sense is Sense.TARGET:
+        return {}
+    sign = -1.0 if goals[0].sense is Sense.MAXIMIZE else 1.0
+    return {rule: sign * float(conclusion.prices[row]) + 0.0 for rule, row in analysis.row_of.items()}
+
+
+def _front(found: Found, candidates: Floats, feasible: bool) -> tuple[Alternative, ...]:
+    """The point that is in the cells is listed as it was polished."""
+    if found.winner is not None:
+        candidates = np.where((candidates == found.driver.best.genes).all(axis=1)[:, None], found.winner, candidates)
+    return _alternatives(found.compiled, candidates, [feasible] * len(candidates))
+
+
+def _runners_up(found: Found, answer: Answer) -> tuple[Alternative, ...]:
+    """The answer itself comes first, in place of the candidate that it was polished from."""
+    if not found.driver.runners_up or len(answer.goals) > 1:
+        return ()
+    points = [point for point in found.driver.runners_up if point.violation == 0 or not answer.feasible]
+    candidates = np.array([point.genes for point in points]).reshape(len(points), len(answer.genes))
+    others = _alternatives(found.compiled, candidates, [point.violation == 0 for point in points])
+    first = Alternative(answer.values, [as_number(goal.after) for goal in answer.goals], answer.feasible)
+    rest = [other for other in others if other.values != answer.values]
+    return first, *(rest if len(rest) < len(others) else rest[1:])
+
+
+def _alternatives(compiled: Compiled, candidates: Floats, feasible: Sequence[bool]) -> tuple[Alternative, ...]:
+    problem = compiled.problem
+    columns = [problem.cells.outputs.index(goal.cell) for goal in problem.model.goals]
+    candidates = with_idle_cells_kept(compiled, candidates)
+    fitness = compiled.outputs(candidates.copy())[:, columns].tolist()
+    return tuple(map(Alternative, map(problem.layout.values, candidates), fitness, feasible))
+
+
+def confirm_alternative(compiled: Compiled, alternative: Alternative) -> Confirmation:
+    return confirm(compiled, inside_limits(compiled, compiled.problem.layout.candidate(alternative.values)))

@@ -1,0 +1,124 @@
+"""The slice: the formulas that some output cells read, and their true values before a run."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sheetevolve.errors import UserError
+from sheetevolve.formula.dependencies import Dependencies
+from sheetevolve.formula.pinning import DRAWS, Pinning
+from sheetevolve.formula.resolver import Resolver
+from sheetevolve.lowering.cells import Input, Lowering
+from sheetevolve.solving.calculation import Baseline, Calculation, establish_baseline, lender, verdict_on, witnessed
+from sheetevolve.solving.verdict import Verdict
+from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.snapshot import Formula, Workbook
+from sheetevolve.workbook.values import Value
+
+
+@dataclass(frozen=True)
+class Slice:
+    book: Workbook
+    """As it was read."""
+    resolver: Resolver
+    """Its book has the baseline's values, and the model's own formulas."""
+    inputs: Sequence[Cell]
+    outputs: Sequence[Cell]
+    formulas: Mapping[Cell, None]
+    """All that the baseline covers, each after those that it reads."""
+    dependencies: Dependencies
+    """Which of them follow the inputs."""
+    baseline: Baseline
+
+    def value(self, cell: Cell) -> Value:
+        """Before the run."""
+        return self.resolver.book.values.get(cell)
+
+    @cached_property
+    def evolving(self) -> list[Cell]:
+        return [cell for cell in self.formulas if self.dependencies.evolves(cell)]
+
+    def verdict_on_baseline(self, constants_only: bool) -> Verdict:
+        """On the values that we filled in. Excel's own need no witness."""
+        evolves, baseline = self.dependencies.surely_evolves, self.baseline
+        values = {x: value for x, value in baseline.values.items() if not (constants_only and evolves(x))}
+        borrowed = {cell: name for cell, name in baseline.borrowed.items() if cell in values}
+        return verdict_on(borrowed, witnessed(self.resolver, self.dependencies, replace(baseline, values=values), {}))
+
+    @cached_property
+    def verdict_on_constants(self) -> Verdict:
+        return self.verdict_on_baseline(constants_only=True)
+
+    def calculate(self, values: Sequence[Value]) -> Calculation:
+        """By our own functions, one formula at a time, with these values in the inputs."""
+        cells = SliceLowering(self, self.dependencies, known=dict(zip(self.inputs, values)))
+        cells.work_out(self.outputs)
+        return Calculation.of(cells)
+
+    def outputs_in(self, calculation: Calculation, values: Sequence[Value]) -> list[Value]:
+        """Raises the failure of an output that has no value."""
+        given = dict(zip(self.inputs, values))
+        for cell in self.outputs:
+            if cell in calculation.failures:
+                raise calculation.failures[cell]
+        return [given[x] if x in given else calculation.values.get(x, self.value(x)) for x in self.outputs]
+
+
+def cut_slice(
+    book: Workbook,
+    inputs: Sequence[Cell],
+    outputs: Sequence[Cell],
+    also_read: Iterable[Cell] = (),
+    extra: Mapping[Cell, str | float] | None = None,
+    seed: int = 1,
+) -> Slice:
+    """`extra` holds the model's own formulas and constants, on a sheet that the file does not have."""
+    formulas = {cell: Formula(x, cell, cell.area) for cell, x in (extra or {}).items() if isinstance(x, str)}
+    constants = {cell: x for cell, x in (extra or {}).items() if not isinstance(x, str)}
+    whole = (
+        replace(book, formulas={**book.formulas, **formulas}, values={**book.values, **constants}) if extra else book
+    )
+    resolver = Resolver(whole, Pinning(whole, seed))
+    since_saving = Dependencies(resolver, book.changed)
+    baseline = establish_baseline(resolver, since_saving, [*outputs, *also_read])
+    resolver = resolver.with_values(baseline.values)
+    dependencies = Dependencies(resolver, inputs)
+    dependencies.explore(since_saving.order)
+    return Slice(book, resolver, inputs, outputs, dict.fromkeys(since_saving.order), dependencies, baseline)
+
+
+def random_cells(of: Slice) -> list[Cell]:
+    return [cell for cell in of.baseline.values if (x := of.resolver.book.formulas.get(cell)) and DRAWS.search(x.text)]
+
+
+class SliceLowering(Lowering):
+    """Lowers what follows the inputs, and takes the rest from the baseline."""
+
+    def __init__(
+        self,
+        of: Slice,
+        dependencies: Dependencies,
+        inputs: Iterable[Input] = (),
+        known: Mapping[Cell, Value] | None = None,
+    ) -> None:
+        failures = {cell: why for cell, why in of.baseline.failures.items() if not dependencies.evolves(cell)}
+        super().__init__(of.resolver, dependencies, inputs, known, failures, lender())
+        self._slice = of
+
+    def _lacks_baseline(self, cell: Cell) -> bool:
+        """An OFFSET can lead to formulas that it did not reach at the start."""
+        return cell not in self._slice.formulas or cell in self._slice.baseline.failures
+
+    def must_lower(self, cell: Cell) -> bool:
+        return cell in self.book.formulas and (self.dependencies.evolves(cell) or self._lacks_baseline(cell))
+
+    def lower_cell(self, home: Cell, area: Area) -> None:
+        may_keep = not self.dependencies.surely_evolves(home) and not self.reads_moved_cells(home)
+        if may_keep and not self._lacks_baseline(home):
+            self.keep(area)
+        elif not isinstance(results := self.results_of(home), UserError):
+            self.store(home, results)
+        elif may_keep and home in self.book.values and home not in self._slice.baseline.failures:
+            self.keep(area)
+        else:
+            self.fail(area, results)

@@ -1,0 +1,46 @@
+"""The stage `verify`: before the search, the mirror is held to the saved values and to IronCalc."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sheetevolve.search.space import Floats
+from sheetevolve.solving.calculation import witnessed
+from sheetevolve.solving.mirror import Mirror
+from sheetevolve.solving.notes import Check
+from sheetevolve.solving.verdict import Confirmed, Verdict, worst
+from sheetevolve.workbook.values import agree
+
+PROBES = 3
+_MOST_PROBES, _FORMULAS_IN_ALL_PROBES = 16, 400
+_MOST_DIFFERENCES = 20
+
+
+class Verification(NamedTuple):
+    verdict: Verdict
+    checks: tuple[Check, ...]
+
+
+def probe_count(mirror: Mirror) -> int:
+    """A small model is tried at more random points, because that costs next to nothing."""
+    return max(PROBES, min(_MOST_PROBES, _FORMULAS_IN_ALL_PROBES // (len(mirror.compiled) + 1)))
+
+
+def verify(mirror: Mirror, probes: Floats, start: Floats | None) -> Verification:
+    """`start` is the candidate that the cells hold now, if there is one."""
+    of, checks = mirror.slice, []
+    verdicts: list[Verdict] = []
+    points = probes if start is None else np.vstack((probes, start))
+    for turn, (point, calculation) in enumerate(zip(points, mirror.calculate(points))):
+        values, differing = calculation.values, []
+        if turn == len(probes):
+            # A difference may be only rounding that has grown along a chain. The witness will tell.
+            differing = [cell for cell, value in values.items() if not agree(value, of.value(cell))]
+            saved = [cell for cell in values if cell in of.book.values and cell not in of.baseline.values]
+            checks += [Check.SAVED_VALUES] if saved and not differing and not of.baseline.stale else []
+        given = dict(zip(of.inputs, mirror.cell_values(point)))
+        verdicts += witnessed(
+            of.resolver, of.dependencies, calculation, given, turn, differing[:_MOST_DIFFERENCES]
+        ).values()
+    verdict = worst(verdicts)
+    return Verification(verdict, (*checks, Check.RANDOM_POINTS) if isinstance(verdict, Confirmed) else tuple(checks))
