@@ -1,5 +1,8 @@
-"""IronCalc as a Python user would drive it, and a stopwatch."""
+"""The peers: IronCalc as a Python user would drive it, and LibreOffice. And a stopwatch."""
 
+import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,6 +12,7 @@ import numpy as np
 
 from sheetevolve.formula.references import References
 from sheetevolve.workbook.address import Cell
+from sheetevolve.workbook.converting import find_libreoffice
 from sheetevolve.workbook.reading import read_workbook
 from workbooks.polynom import Floats
 
@@ -48,6 +52,27 @@ def rate(function: Callable[[Floats], Floats], candidates: Floats, seconds: floa
             count += len(function(candidates))
         best = max(best, count / elapsed)
     return best
+
+
+def command_seconds(*arguments: object, runs: int = 3) -> float:
+    """Of a whole command: the median of some runs."""
+    times = []
+    for _ in range(runs):
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "sheetevolve", *map(str, arguments)], check=True, capture_output=True)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def by_libreoffice(path: Path) -> tuple[Path, float]:
+    """LibreOffice opens the file, calculates it and saves it. Gives its copy, and the seconds that this took."""
+    folder, profile = path.parent / "libreoffice", path.parent / "profile"
+    command = [find_libreoffice(), f"-env:UserInstallation={profile.as_uri()}", "--headless"]
+    if not profile.exists():
+        subprocess.run([*command, "--terminate_after_init"], check=True, capture_output=True)
+    started = time.perf_counter()
+    subprocess.run([*command, "--convert-to", "xlsx", "--outdir", folder, path], check=True, capture_output=True)
+    return folder / path.name, time.perf_counter() - started
 
 
 def report(name: str, figure: float, target: float, detail: str, at_most: bool = False) -> bool:

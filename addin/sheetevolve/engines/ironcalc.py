@@ -15,7 +15,7 @@ import ironcalc
 from sheetevolve.engines.translation import OPERANDS, Source, Translation, fixed_area
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.printer import formula_text
-from sheetevolve.formula.signatures import takes_range
+from sheetevolve.formula.signatures import LOOKUPS, NEED_REFERENCES, takes_range
 from sheetevolve.formula.syntax import (
     ArrayLiteral,
     Call,
@@ -113,7 +113,7 @@ class _Scratch:
                 # To IronCalc, A1 is no range but A1:A1 is.
                 twice = Name(sheet, f"{area.address}:{area.address}")
                 return twice if is_range and area.size == 1 else Reference.to(area._replace(sheet=sheet))
-            if isinstance(part, Call) and part.name not in ("LET", "LAMBDA"):
+            if isinstance(part, Call) and part.name in NEED_REFERENCES | LOOKUPS:
                 return Call(
                     part.name, tuple(renamed(x, takes_range(part.name, i)) for i, x in enumerate(part.arguments))
                 )
