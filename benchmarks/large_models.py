@@ -1,51 +1,82 @@
-"""Time and memory to load and compile large models: uv run python -m benchmarks.large_models"""
+"""Whole commands on large workbooks, beside LibreOffice: uv run python -m benchmarks.large_models"""
 
-import multiprocessing
-import resource
+import json
+import os
+import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
-
-import ironcalc
+from typing import NamedTuple
 
 from benchmarks import sheets
-from benchmarks.peer import report
-from sheetevolve.api.solve import Job
+from benchmarks.mirror_speed import SAMPLE
+from benchmarks.peer import by_libreoffice, report
+
+CASES: dict[str, tuple[Callable[[int], sheets.Case], int]] = {
+    "A fit of 50,000 rows": (sheets.decay_fit, 50_000),
+    "10,000 INDEX-MATCH rows": (sheets.index_match, 10_000),
+    "A year's hourly stock balance": (sheets.stock_balance, 8760),
+    "10,000 SUMIFS rows": (sheets.sums_to_date, 10_000),
+    "A recurrence of 30,000 formulas": (sheets.recurrence, 30_000),
+    "Beside 500,000 cells of data": (sheets.beside_data, 500_000),
+}
 
 
-def prepare(path: Path) -> tuple[float, float]:
-    """Seconds and gigabytes for all that precedes a search, the checks against IronCalc included."""
-    started = time.perf_counter()
-    job = Job.open(path, None, {"minimize": "A5", "real": "A1:A3=0..200"}, evaluator="mirror")
-    assert job.compiled.checks
-    return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+class Cost(NamedTuple):
+    seconds: float
+    searching: float
+    megabytes: float
 
 
-def measure(folder: Path, formulas: int) -> tuple[float, float, float]:
-    path = sheets.stock_chain(folder / f"{formulas}.xlsx", formulas // 5)
-    started = time.perf_counter()
-    ironcalc.load_from_xlsx(str(path)).evaluate()
-    peer = time.perf_counter() - started
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return *pool.submit(prepare, path).result(), peer
+def cost_of(*arguments: object, runs: int = 3) -> Cost:
+    """Of `solve`: the run with the median time outside the search."""
+    costs = []
+    for _ in range(runs):
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "sheetevolve", "solve", "--json", *map(str, arguments)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            answer = process.stdout.read()
+            usage = os.wait4(process.pid, 0)[2]
+        seconds, answer = time.perf_counter() - started, json.loads(answer)
+        assert answer["status"] in ("optimal", "feasible") and answer["evaluator"] == "mirror", answer
+        costs.append(Cost(seconds, answer["seconds"]["search"], usage.ru_maxrss / 1024))
+    return sorted(costs, key=lambda cost: cost.seconds - cost.searching)[runs // 2]
+
+
+def measure(folder: Path, make: Callable[[int], sheets.Case], size: int, start: Cost) -> tuple[Cost, float]:
+    """Our cost beyond the start, on the file as LibreOffice saved it; and LibreOffice's seconds."""
+    cells, flags = make(size)
+    unsaved = sheets.write_cells(folder / f"{make.__name__}{size}.xlsx", cells)
+    saved, peer = sorted((by_libreoffice(unsaved) for _ in range(3)), key=lambda run: run[1])[1]
+    is_whole_run = make is sheets.stock_balance
+    cost = cost_of(saved, *flags, "--time-limit", 60 if is_whole_run else 1)
+    seconds = cost.seconds - start.seconds - (0 if is_whole_run else cost.searching)
+    return Cost(seconds, cost.searching, cost.megabytes), peer
 
 
 def main(folder: Path) -> bool:
-    small, _, small_peer = sorted(measure(folder, 30_000) for _ in range(5))[2]  # the median: it is a short run
-    large, memory, large_peer = measure(folder, 300_000)
-    results = [
-        report("30,000 formulas, seconds", small, 5, f"{small / small_peer:.0f} times IronCalc's load", at_most=True),
-        report(
-            "300,000 formulas, times that",
-            large / small,
-            12,
-            f"{large:.1f} s, {large / large_peer:.0f} times IronCalc's load",
-            at_most=True,
-        ),
-        report("300,000 formulas, gigabytes", memory, 2, "", at_most=True),
-    ]
+    start, results = cost_of(SAMPLE, "--sheet", "Polynom", "--output", folder / "start.xlsx", runs=5), []
+    print(f"The whole Polynom command takes {start.seconds:.2f} s and {start.megabytes:.0f} MB.")
+    for name, (make, size) in CASES.items():
+        ours, peer = measure(folder, make, size, start)
+        detail = f"{ours.seconds:.2f} s against {peer:.2f} s; {ours.megabytes:.0f} MB"
+        results.append(report(f"{name}, times LibreOffice", ours.seconds / peer, 1, detail, at_most=True))
+        # The larger cases are compared with a tenth of themselves, and the smaller with ten times themselves.
+        other = measure(
+            folder, make, size // 10 if size >= 50_000 or make is sheets.sums_to_date else size * 10, start
+        )[0]
+        small, large = sorted((ours, other))
+        ratio = (large.seconds + start.seconds) / (small.seconds + start.seconds)
+        detail = f"{large.seconds:.2f} s and {small.seconds:.2f} s beyond the start"
+        results.append(report("  ten times the rows, time", ratio, 12, detail, at_most=True))
+        detail = f"{large.megabytes:.0f} MB and {small.megabytes:.0f} MB"
+        results.append(
+            report("  ten times the rows, memory", large.megabytes / small.megabytes, 12, detail, at_most=True)
+        )
+        if make is sheets.recurrence:
+            results.append(report("  300,000 formulas, MB", large.megabytes, 500, "", at_most=True))
     return all(results)
 
 

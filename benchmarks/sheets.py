@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import openpyxl
@@ -30,6 +31,10 @@ def polynom_rows(path: Path, rows: int) -> Path:
 
 
 def stock_chain(path: Path, days: int) -> Path:
+    return write_cells(path, _stock_chain(days))
+
+
+def _stock_chain(days: int) -> dict[str, object]:
     """Reorder point A1, order size A2, opening stock A3; five formulas a day; the cost is in A5."""
     cells: dict[str, object] = {"A1": 40, "A2": 100, "A3": 80, "D1": "=A3", "A5": f"=SUM(G2:G{days + 1})"}
     for row, demand in enumerate(np.random.default_rng(0).poisson(20, days).tolist(), 2):
@@ -41,7 +46,7 @@ def stock_chain(path: Path, days: int) -> Path:
             f"F{row}": f"=IF(C{row}>0,50,0)",
             f"G{row}": f"=D{row}*0.1+E{row}*4+F{row}",
         }
-    return write_cells(path, cells)
+    return cells
 
 
 def tour(path: Path, places: Floats) -> Path:
@@ -66,3 +71,81 @@ def landscape(path: Path, name: str, size: int) -> Path:
     cells |= {f"B{i}": terms[name].format(i=i, j=i + 1) for i in range(1, size + (name != "rosenbrock"))}
     ackley = f"=20+EXP(1)-20*EXP(-0.2*SQRT(SUMSQ(A1:A{size})/{size}))-EXP(SUM(B1:B{size})/{size})"
     return write_cells(path, cells | {"C1": ackley if name == "ackley" else f"=SUM(B1:B{size})"})
+
+
+class Case(NamedTuple):
+    cells: dict[str, object]
+    flags: tuple[str, ...]
+
+
+def _filled(rows: int, top: int = 2, **columns: str | Sequence[object]) -> dict[str, object]:
+    """A column is a list of values, or a formula in which {r} is its row and {p} the row before."""
+    return {
+        f"{letter}{row}": content.format(r=row, p=row - 1) if isinstance(content, str) else content[row - top]
+        for row in range(top, top + rows)
+        for letter, content in columns.items()
+    }
+
+
+def decay_fit(rows: int) -> Case:
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 10, rows).round(4)
+    y = (3 * np.exp(-0.4 * x) + 1 + rng.normal(0, 0.05, rows)).round(4)
+    cells = _filled(rows, B=x.tolist(), C=y.tolist(), D="=$A$1*EXP(-$A$2*B{r})+$A$3", E="=(C{r}-D{r})^2")
+    cells |= {"A1": 1, "A2": 1, "A3": 0, "A5": f"=SUM(E2:E{rows + 1})"}
+    return Case(cells, ("--minimize", "A5", "--real", "A1:A3=-5..5"))
+
+
+def logistic_fit(rows: int) -> Case:
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(2, rows)).round(3)
+    happened = rng.random(rows) < 1 / (1 + np.exp(0.5 - 2 * x[0] + x[1]))
+    cells = _filled(rows, B=x[0].tolist(), C=x[1].tolist(), D=(happened * 1).tolist())
+    cells |= _filled(rows, E="=1/(1+EXP(-($A$1+$A$2*B{r}+$A$3*C{r})))", F="=D{r}*LN(E{r})+(1-D{r})*LN(1-E{r})")
+    cells |= {"A1": 0, "A2": 0, "A3": 0, "A5": f"=SUM(F2:F{rows + 1})"}
+    return Case(cells, ("--maximize", "A5", "--real", "A1:A3=-3..3"))
+
+
+def index_match(rows: int) -> Case:
+    """Orders look up their product's cost by its code, in a table of as many rows."""
+    rng, last = np.random.default_rng(2), rows + 1
+    codes = [f"P{number:06}" for number in rng.permutation(rows)]
+    cells = _filled(rows, B=codes, C=rng.uniform(1, 50, rows).round(2).tolist(), D=rng.choice(codes, rows).tolist())
+    price = f"=INDEX($C$2:$C${last},MATCH(D{{r}},$B$2:$B${last},0))*$A$1+$A$2"
+    cells |= _filled(rows, E=rng.uniform(5, 80, rows).round(2).tolist(), F=price, G="=(F{r}-E{r})^2")
+    cells |= {"A1": 1, "A2": 0, "A5": f"=SUM(G2:G{last})"}
+    return Case(cells, ("--minimize", "A5", "--real", "A1:A2=-50..50"))
+
+
+def stock_balance(hours: int) -> Case:
+    """How much to make in each hour, at that hour's price, so that the stock stays between 0 and 500."""
+    rng, last = np.random.default_rng(3), hours + 1
+    prices = (40 + 15 * np.sin(np.arange(hours) * np.pi / 12) + rng.normal(0, 5, hours)).round(2)
+    cells = _filled(
+        hours, B=prices.tolist(), C=rng.integers(10, 60, hours).tolist(), D=[0] * hours, E="=E{p}+D{r}-C{r}"
+    )
+    cells |= {"E1": 100, "A5": f"=SUMPRODUCT(B2:B{last},D2:D{last})+0.01*SUM(E2:E{last})"}
+    limits = "--subject-to", f"E2:E{last}>=0", "--subject-to", f"E2:E{last}<=500"
+    return Case(cells, ("--minimize", "A5", "--real", f"D2:D{last}=0..100", *limits))
+
+
+def sums_to_date(rows: int) -> Case:
+    """Each row sums its region's sales up to its own date."""
+    rng, last = np.random.default_rng(4), rows + 1
+    total = f'=SUMIFS($E$2:$E${last},$B$2:$B${last},"<="&B{{r}},$C$2:$C${last},C{{r}})'
+    cells = _filled(rows, B=(rng.permutation(rows) + 40_000).tolist(), C=rng.choice([*"NESW"], rows).tolist())
+    cells |= _filled(
+        rows, D=rng.integers(1, 99, rows).tolist(), E="=D{r}^$A$1*$A$2", F=total, G="=ABS(F{r}-9*(B{r}-40000))"
+    )
+    cells |= {"A1": 1, "A2": 1, "A5": f"=SUM(G2:G{last})"}
+    return Case(cells, ("--minimize", "A5", "--real", "A1:A2=0.1..2"))
+
+
+def recurrence(formulas: int) -> Case:
+    return Case(_stock_chain(formulas // 5), ("--minimize", "A5", "--real", "A1:A3=0..200"))
+
+
+def beside_data(count: int) -> Case:
+    data = np.random.default_rng(5).uniform(0, 1000, (10, count // 10)).round(2).tolist()
+    cells = _filled(count // 10, **dict(zip("CDEFGHIJKL", data))) | {"A1": 0, "A5": "=(A1-C2/200)^2"}
+    return Case(cells, ("--minimize", "A5", "--real", "A1=0..9"))

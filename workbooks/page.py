@@ -12,7 +12,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from sheetevolve.api.solve import Settings, build_model
 from sheetevolve.model.storage import PREFIX, model_names
 from sheetevolve.solving.slice import cut_slice
-from sheetevolve.workbook.patching import editing_sheets, replace_names, set_value
+from sheetevolve.workbook.patching import replace_names, write_values
 from sheetevolve.workbook.reading import parse_workbook
 
 BLUE, ORANGE = "#2F6FB2", "#E08A1E"
@@ -114,9 +114,7 @@ def build(path: Path, sheets: Sequence[Callable[[Page], None]]) -> Path:
             fill(page)
     book = parse_workbook(buffer.getvalue(), path)
     calculated, package = cut_slice(book, (), list(book.formulas)), book.package.copy()
-    with editing_sheets(package, book.sheets) as editors:
-        for cell in book.formulas:
-            set_value(editors[cell.sheet].cell(cell), calculated.value(cell), computed=True)
+    write_values(package, book, {cell: calculated.value(cell) for cell in book.formulas})
     for page in pages:
         if page.model:
             replace_names(

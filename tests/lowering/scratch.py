@@ -10,8 +10,8 @@ from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.graph.doubts import doubts_about
 from sheetevolve.lowering.cells import Input, Lowering
+from sheetevolve.lowering.columns import full_values
 from sheetevolve.solving.calculation import KnownCells, lender
-from sheetevolve.solving.mirror import full_values
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell, position_of
 from sheetevolve.workbook.package import Package

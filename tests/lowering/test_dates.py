@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sheetevolve.lowering.cells import Input, NotCompilable
-from sheetevolve.solving.mirror import full_values
+from sheetevolve.lowering.columns import full_values
 from tests.lowering.scratch import by_mirror, cell_at, doubted, lower_sheet
 
 EPOCH = date(1899, 12, 30)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from sheetevolve.graph.nodes import post_order
-from sheetevolve.graph.structure import Shape
+from sheetevolve.graph.structure import residuals_of
 from sheetevolve.lowering.cells import Input, NotCompilable
-from sheetevolve.solving.mirror import full_values
+from sheetevolve.lowering.columns import full_values
 from tests.lowering.scratch import cell_at, lower_sheet
 
 ROWS, LENGTH, SHIFT = 400, 12, 0.25
@@ -70,5 +70,4 @@ def test_only_whole_genes_are_joined_into_keys():
 
 def test_squares_plus_a_constant_are_not_the_sum_of_squares_itself():
     scalars = lower_sheet({"B1": "=A1^2+A2^2", "B2": "=-5+B1"}, INPUTS, ["B1", "B2"])
-    shape = Shape([x.data for x in scalars])
-    assert [shape.squares(i)[1] for i in (0, 1)] == [True, False]
+    assert [residuals_of(x.data)[1] for x in scalars] == [True, False]

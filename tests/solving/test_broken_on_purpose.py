@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sheetevolve.graph.primitives import FOLDS, Op
+from sheetevolve.graph.primitives import PRIMITIVES, Op
 from sheetevolve.lowering.registry import FUNCTIONS
 from sheetevolve.tape.assembly import INSTRUCTIONS
 from tests.conftest import saved_values
@@ -71,7 +71,7 @@ def test_a_primitive(cli, make_book, tmp_path, monkeypatch, truth, op, instead, 
     right = truth(part, surrounding)
     monkeypatch.setitem(INSTRUCTIONS, op, INSTRUCTIONS[instead])
     if where != "kernel":
-        monkeypatch.setitem(FOLDS, op, FOLDS[instead])
+        monkeypatch.setitem(PRIMITIVES, op, PRIMITIVES[instead])
     check_run(cli, make_book, tmp_path, part, surrounding, right)
 
 

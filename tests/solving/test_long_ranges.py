@@ -48,7 +48,7 @@ def test_a_file_with_no_saved_values_gets_a_spreadsheets_answers(make_book, libr
     expected = openpyxl.load_workbook(libreoffice(path)[0], data_only=True)["Sheet"]
     book = read_workbook(path)
     calculated = cut_slice(book, (), list(book.formulas))
-    assert not isinstance(calculated.verdict_on_constants, Disagrees)
+    assert not isinstance(calculated.verdict_on_baseline(), Disagrees)
     found = {text: calculated.value(Cell("Sheet", row, 1)) for row, text in enumerate(FORMULAS, 1)}
     assert found == pytest.approx({text: cell.value for text, cell in zip(FORMULAS, expected["A"])})
 

@@ -17,7 +17,7 @@ from sheetevolve.output.sheet import NewSheet, add_sheet
 from sheetevolve.output.stops import stop_reason
 from sheetevolve.solving.slice import cut_slice
 from sheetevolve.tables.finding import Source
-from sheetevolve.workbook.patching import editing_sheets, request_recalculation, set_value
+from sheetevolve.workbook.patching import request_recalculation, write_values
 from sheetevolve.workbook.saving import write_file
 from sheetevolve.workbook.snapshot import Workbook
 
@@ -84,9 +84,7 @@ class Finding:
         book, written = self.source.book, FormulaSheet(self.found, self.data, self.source.book)
         package = book.package.copy()
         if self.source.separator:
-            with editing_sheets(package, book.sheets) as editors:
-                for cell, text in book.values.items():
-                    set_value(editors[cell.sheet].cell(cell), self.data.values.get(cell, text), computed=False)
+            write_values(package, book, {cell: self.data.values.get(cell, x) for cell, x in book.values.items()})
         add_sheet(package, book, written.sheet, self.data.target_name)
         request_recalculation(package)
         path = output_path(book, output, "discovered")

@@ -81,7 +81,7 @@ def compile_mirror(
             raise UserError(message)
         of = cut_slice(workbook, [item.cell for item in adjustable], [*dict.fromkeys(wanted)], seed=seed)
         mirror = compile_slice(of, adjustable)
-        verdict = worst([verify(mirror, *_points_to_verify(mirror)).verdict, of.verdict_on_constants])
+        verdict = worst([verify(mirror, *_points_to_verify(mirror)).verdict, of.verdict_on_baseline(set(mirror.cells))])
         if isinstance(verdict, Disagrees):
             raise NotCompilable(*as_obstacle(verdict))
         return Mirror(MirrorEvaluator(mirror, threads), wanted)

@@ -12,6 +12,7 @@ import numpy as np
 
 from sheetevolve.jit import jit
 from sheetevolve.search.space import Flags, Floats, Wholes
+from sheetevolve.tape import vector_maths
 
 UNIT = 2.0**1000
 
@@ -67,11 +68,18 @@ def _survey(tree: Floats, count: int, starts: Wholes, heights: Wholes) -> None:
             starts[i] = starts[starts[i] - 1]
 
 
-@jit(inline="always")
-def _power(x: float, y: float) -> float:
-    if y == 2 or y == 3:
-        return x * x if y == 2 else x * (x * x)
-    return math.nan if x == 0 and y <= 0 else math.pow(x, y) + (x - x) + (y - y)
+@jit()
+def _powers(bases: Floats, exponents: Floats, out: Floats, rows: int) -> None:
+    general = 0
+    for r in range(rows):
+        x, y = bases[r], exponents[r]
+        out[r] = x * x if y == 2 else x * (x * x)
+        general += (y != 2) & (y != 3)
+    for r in range(rows if general else 0):
+        x, y = bases[r], exponents[r]
+        size = vector_maths.power(abs(x), y)
+        signed = size if (x > 0) | (np.floor(y / 2) == y / 2) else -size if np.floor(y) == y else math.nan
+        out[r] = out[r] if (y == 2) | (y == 3) else y - y if (x == 0) & (y > 0) else signed
 
 
 @jit()
@@ -107,17 +115,20 @@ def _forward(tree: Floats, count: int, starts: Wholes, inputs: Floats, values: F
         elif symbol == Symbol.SQRT:
             for r in range(rows):
                 out[r] = np.sqrt(b[r])
+        elif symbol == Symbol.POWER:
+            _powers(a, b, out, rows)
+        elif symbol == Symbol.EXP:
+            for r in range(rows):
+                out[r] = vector_maths.exp(b[r])
+        elif symbol == Symbol.LN:
+            for r in range(rows):
+                out[r] = vector_maths.ln(b[r])
+        elif symbol == Symbol.SIN:
+            for r in range(rows):
+                out[r] = vector_maths.sin(b[r])
         else:
             for r in range(rows):
-                x = b[r]
-                if symbol == Symbol.POWER:
-                    out[r] = _power(a[r], x)
-                elif symbol == Symbol.EXP:
-                    out[r] = math.exp(x) + (x - x)
-                elif symbol == Symbol.LN:
-                    out[r] = np.log(x)
-                else:
-                    out[r] = math.nan if not abs(x) < 2.0**27 else np.sin(x) if symbol == Symbol.SIN else np.cos(x)
+                out[r] = vector_maths.cos(b[r])
 
 
 @jit("f8[:, ::1](f8[:, ::1], f8[:, ::1])")

@@ -9,7 +9,7 @@ from openpyxl.workbook.defined_name import DefinedName
 from sheetevolve.errors import UserError
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.patching import editing_sheets, set_value
+from sheetevolve.workbook.patching import write_values
 from sheetevolve.workbook.reading import parse_workbook
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
@@ -44,7 +44,5 @@ def _values_only(live: LiveBook) -> Workbook:
     outline.calculation.fullCalcOnLoad = False
     outline.save(buffer := io.BytesIO())
     book = parse_workbook(buffer.getvalue(), Path(live.name))
-    with editing_sheets(book.package, book.sheets) as editors:
-        for cell, value in values.items():
-            set_value(editors[cell.sheet].cell(cell), value, computed=cell in book.formulas)
+    write_values(book.package, book, values)
     return parse_workbook(book.package.to_bytes(), Path(live.name))

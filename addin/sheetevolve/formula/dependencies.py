@@ -1,13 +1,18 @@
 """What a formula reads, in what order formulas are calculated, and which of them follow some changing cells."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+import math
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, filterfalse
 
 from sheetevolve.errors import UserError
+from sheetevolve.formula import blocks
+from sheetevolve.formula.blocks import Block, Column
 from sheetevolve.formula.parser import mentions
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Call, Chain, Expression, Reference, TableReference
 from sheetevolve.workbook.address import Area, Cell
-from sheetevolve.workbook.snapshot import CellIndex
+from sheetevolve.workbook.snapshot import CellIndex, Run, clipped
 
 SHARED_ROWS = 64
 """Taller ranges are cut into pieces that running totals share, which keeps them from costing n²."""
@@ -52,20 +57,40 @@ def reads(resolver: Resolver, tree: Expression, sheet: str) -> Reads:
     return references, roaming
 
 
-class Dependencies:
-    """Errs on the side of evolving: what OFFSET and INDIRECT read is known only once they are lowered."""
+Item = Cell | Area | Block
+Group = tuple[Cell | Block, ...]
+"""Formulas that read each other when each block is taken as a whole, as those of a recurrence do."""
 
-    def __init__(self, resolver: Resolver, inputs: Collection[Cell]) -> None:
-        self._resolver, self._formulas = resolver, resolver.book.formulas
+
+class Dependencies:
+    """Errs on the side of evolving: a block counts as a whole, and what OFFSET reads is known only once lowered."""
+
+    def __init__(self, resolver: Resolver, inputs: Collection[Cell], by_block: bool = True) -> None:
+        self._resolver, self._formulas, self._by_block = resolver, resolver.book.formulas, by_block
         self.inputs = set(inputs)
-        self._indexes = resolver.book.formula_index, CellIndex(self.inputs.difference(self._formulas))
-        self._evolves: dict[Cell | Area, bool] = dict.fromkeys(inputs, True)
+        self._constant_inputs = CellIndex(filterfalse(self._formulas.__contains__, self.inputs))
+        self._evolves: dict[Item, bool] = dict.fromkeys(inputs, True)
         self._reads: dict[tuple[int, str], Reads] = {}
-        self._only_suspect: set[Cell | Area] = set()
-        self._readers: dict[Cell | Area, list[Cell | Area]] = {}
+        self._columns: dict[tuple[str, int], Column] = {}
+        self._only_suspect: set[Item] = set()
+        self._readers: dict[Item, list[Item]] = {}
         self._downstream: tuple[object, set[Cell]] = None, set()
-        self.order: list[Cell] = []
+        self._steps_by_cell = 0
+        self.order: list[Cell | Group] = []
         """The formulas met so far, each after those that it reads."""
+
+    @cached_property
+    def by_cell(self) -> "Dependencies":
+        """The same without blocks: slower, for the few questions that need an exact answer."""
+        has_blocks = self._by_block and len(self._formulas) >= blocks.TALL
+        return Dependencies(self._resolver, self.inputs, by_block=False) if has_blocks else self
+
+    def formulas(self, since: int = 0) -> list[Cell]:
+        """`order` as cells."""
+        found: list[Cell] = []
+        for step in self.order[since:]:
+            found += [step] if isinstance(step, Cell) else cells_of(step)
+        return found
 
     def evolves(self, cell: Cell) -> bool:
         if cell not in self._evolves and cell in self._formulas:
@@ -86,75 +111,130 @@ class Dependencies:
             self._reads[key] = reads(self._resolver, tree, cell.sheet)
         return self._reads[key]
 
-    def precedents(self, item: Cell | Area) -> Iterator[Cell | Area]:
-        """The formulas, inputs and ranges that a formula or range reads directly."""
+    def _column(self, sheet: str, column: int) -> Column:
+        """Without the blocks whose reach is not known."""
+        if (sheet, column) not in self._columns:
+            found = Column([], self._resolver.book.formula_index.column(sheet, column))
+            if self._by_block and len(found.loose) >= blocks.TALL:
+                every, loose = self._resolver.column(sheet, column)
+                roaming = [block for block in every if self.cell_reads(block.cells[0])[1]]
+                found = Column([x for x in every if x not in roaming], sorted([*loose, *cells_of(roaming)]))
+            self._columns[sheet, column] = found
+        return self._columns[sheet, column]
+
+    def _unit(self, cell: Cell) -> Cell | Block:
+        for block in self._column(cell.sheet, cell.column).blocks:
+            if block.area.top <= cell.row <= block.area.bottom:
+                return block
+        return cell
+
+    def areas_read(self, unit: Cell | Block) -> Iterator[Area]:
+        """By any row."""
+        areas = self._resolver.areas
+        if isinstance(unit, Cell):
+            for reference in self.cell_reads(unit)[0]:
+                yield from areas(reference, unit)
+            return
+        first, last = unit.cells[0], unit.cells[-1]
+        for reference in self.cell_reads(first)[0]:
+            ends = areas(reference, first), areas(reference, last)
+            if len(ends[0]) == len(ends[1]) and all(a.top <= b.top for a, b in zip(*ends)):
+                yield from map(Area.span, *ends)
+            else:  # it leaves its table, or wraps around the sheet
+                yield from (area for cell in unit.cells for area in areas(reference, cell))
+
+    def precedents(self, item: Item) -> Iterator[Item]:
+        """The formulas, inputs and ranges that a formula, block or range reads directly."""
         if isinstance(item, Area):
-            formulas, inputs = self._indexes
-            used = formulas.clip(item).span(inputs.clip(item)) if item.height > SHARED_ROWS else item
-            yield from used.halves() if used.height > SHARED_ROWS else formulas.within(used) + inputs.within(used)
-        elif item in self._formulas and item not in self.inputs:
-            formula = self._formulas[item]
-            if formula.area is not None and formula.origin != item:
+            yield from self._contents(item)
+        elif not self.inputs.issuperset(item.cells) if isinstance(item, Block) else item not in self.inputs:
+            if isinstance(item, Cell) and (formula := self._formulas[item]).area and formula.origin != item:
                 yield formula.origin
                 return
-            for reference in self.cell_reads(item)[0]:
-                for area in self._resolver.areas(reference, item):
-                    yield from self._resolver.book.spills_into(area)
-                    if area.top != area.bottom or area.left != area.right:
-                        yield area
-                    elif (cell := area.first) in self._formulas or cell in self.inputs:
-                        yield cell
+            for area in self.areas_read(item):
+                yield from self._resolver.book.spills_into(area)
+                if area.top != area.bottom or area.left != area.right:
+                    yield area
+                elif (cell := area.first) in self.inputs:
+                    yield cell
+                elif cell in self._formulas:
+                    yield self._unit(cell)
+
+    def _contents(self, area: Area) -> Iterator[Item]:
+        columns = [self._column(area.sheet, j) for j in self._resolver.book.formula_index.columns_in(area)]
+        yield from (block for column in columns for block in column.blocks if block.area.overlap(area))
+        runs = [*filter(None, (Run.of(column.loose, area) for column in columns)), *self._constant_inputs.runs(area)]
+        if any(end - first > SHARED_ROWS for _, first, end in runs):
+            yield from clipped(area, runs).halves()
+        else:
+            yield from (cell for cells, first, end in runs for cell in cells[first:end])
 
     def explore(self, roots: Iterable[Cell]) -> None:
-        """Depth first without recursion; then the verdict spreads forward, so that loops get it too."""
+        """Finds the order, and then spreads the verdict forward, so that loops get it too."""
         evolves, readers = self._evolves, self._readers
-        finished: list[Cell | Area] = []
-        sure: list[Cell | Area] = []
-        suspect: list[Cell | Area] = []
-        for root in roots:
-            if root in evolves or root not in self._formulas:
-                continue
-            evolves[root] = False
-            stack: list[tuple[Cell | Area, Iterator[Cell | Area]]] = [(root, self.precedents(root))]
-            while stack:
-                item, remaining = stack[-1]
-                for precedent in remaining:
-                    known = evolves.get(precedent)
-                    readers.setdefault(precedent, []).append(item)
-                    if known:
-                        (suspect if precedent in self._only_suspect else sure).append(item)
-                    elif known is None:
-                        evolves[precedent] = False
-                        stack.append((precedent, self.precedents(precedent)))
-                        break
+        sure: list[Item] = []
+        suspect: list[Item] = []
+
+        def precedents(item: Item) -> Iterator[Item]:
+            evolves[item] = False
+            if isinstance(item, Block):
+                evolves.update(dict.fromkeys(filterfalse(self.inputs.__contains__, item.cells), False))
+                suspect.extend([] if self.inputs.isdisjoint(item.cells) else [item])
+            elif isinstance(item, Cell) and self.cell_reads(item)[1]:
+                suspect.append(item)
+            for precedent in self.precedents(item):
+                readers.setdefault(precedent, []).append(item)
+                if not evolves.get(precedent):
+                    yield precedent
                 else:
-                    finished.append(stack.pop()[0])
-                    if isinstance(item, Cell) and self.cell_reads(item)[1]:
-                        suspect.append(item)
+                    (suspect if precedent in self._only_suspect else sure).append(item)
+
+        fresh = filter(self._formulas.__contains__, filterfalse(evolves.__contains__, roots))
+        for component in _components(map(self._unit, fresh), precedents, evolves):
+            units = tuple(item for item in component if not isinstance(item, Area))
+            cells = [unit for unit in units if isinstance(unit, Cell)]
+            self.order += cells if len(cells) == len(units) else [units]
         for sources in (sure, suspect):
             while sources:
-                if not evolves[item := sources.pop()]:
-                    evolves[item] = True
+                if isinstance(item := sources.pop(), Block) and sources is sure:
+                    suspect.append(item)  # perhaps only some of its rows evolve
+                elif not evolves[item]:
+                    members: list[Item] = [item, *item.cells] if isinstance(item, Block) else [item]
+                    evolves.update(dict.fromkeys(members, True))
                     sources += readers.get(item, ())
-                    if sources is suspect:
-                        self._only_suspect.add(item)
-        self.order += [item for item in finished if isinstance(item, Cell)]
+                    self._only_suspect.update(members if sources is suspect else ())
+
+    def in_order(self, cells: Sequence[Cell]) -> list[Cell]:
+        """Formulas of a group, each after those of them that it reads."""
+        members, rows = set(cells), [cell.row for cell in cells]
+        top, bottom = min(rows, default=0), max(rows, default=0)
+
+        def precedents(item: Item) -> Iterator[Item]:
+            for x in self.by_cell.precedents(item):
+                if (x.top <= bottom and x.bottom >= top) if isinstance(x, Area) else x in members:
+                    yield x
+
+        return [x for component in _components(cells, precedents, ()) for x in component if isinstance(x, Cell)]
 
     def upstream(self, roots: Iterable[Cell]) -> list[Cell]:
         """The roots and every formula or input that they read, nearest first."""
-        return _reach(roots, self.precedents)
+        return _reach(roots, lambda x: self.by_cell.precedents(x) if x in self._formulas or type(x) is Area else ())
 
     def downstream(self, root: Cell) -> set[Cell]:
         """The root and every explored formula that reads it."""
+        if self._by_block and any(column.blocks for column in self._columns.values()):
+            self.by_cell.explore(self.formulas(since=self._steps_by_cell))
+            self._steps_by_cell = len(self.order)
+            return self.by_cell.downstream(root)
         if self._downstream[0] != (key := (root, len(self._evolves))):
             self._downstream = key, set(_reach([root], self._readers_of_value))
         return self._downstream[1]
 
-    def _readers_of_value(self, item: Cell | Area) -> list[Cell | Area]:
+    def _readers_of_value(self, item: Item) -> list[Item]:
         readers = self._readers.get(item, [])
-        return [x for x in readers if isinstance(x, Area) or not self._only_measures_from(x, item)]
+        return [x for x in readers if not isinstance(x, Cell) or not self._only_measures_from(x, item)]
 
-    def _only_measures_from(self, reader: Cell, item: Cell | Area) -> bool:
+    def _only_measures_from(self, reader: Cell, item: Item) -> bool:
         """OFFSET's first argument gives a place; its value is not read."""
         references, roaming = self.cell_reads(reader)
         formula = self._formulas[reader]
@@ -165,8 +245,8 @@ class Dependencies:
         return (item if isinstance(item, Area) else item.area) not in read
 
 
-def _reach(roots: Iterable[Cell], onward: Callable[[Cell | Area], Iterable[Cell | Area]]) -> list[Cell]:
-    found: list[Cell | Area] = list(dict.fromkeys(roots))
+def _reach(roots: Iterable[Cell], onward: Callable[[Item], Iterable[Item]]) -> list[Cell]:
+    found: list[Item] = list(dict.fromkeys(roots))
     seen = set(found)
     for item in found:
         for neighbour in onward(item):
@@ -174,3 +254,42 @@ def _reach(roots: Iterable[Cell], onward: Callable[[Cell | Area], Iterable[Cell 
                 seen.add(neighbour)
                 found.append(neighbour)
     return [item for item in found if isinstance(item, Cell)]
+
+
+def cells_of(units: Iterable[Cell | Block]) -> list[Cell]:
+    return [*chain.from_iterable([unit] if isinstance(unit, Cell) else unit.cells for unit in units)]
+
+
+def _components(
+    roots: Iterable[Item], onward: Callable[[Item], Iterator[Item]], done: Container[Item]
+) -> Iterator[list[Item]]:
+    """Strongly connected components, each after those that it reaches (Tarjan, 1972), without recursion."""
+    places: dict[Item, float] = {}
+    waiting: list[Item] = []
+    for root in roots:
+        if root in places:
+            continue
+        places[root] = 0
+        waiting.append(root)
+        stack: list[tuple[int, Iterator[Item]]] = [(0, onward(root))]
+        lowest: list[float] = [0]
+        while stack:
+            for item in stack[-1][1]:
+                if item in places:
+                    lowest[-1] = min(lowest[-1], places[item])
+                elif item not in done:
+                    places[item] = len(waiting)
+                    stack.append((len(waiting), onward(item)))
+                    lowest.append(len(waiting))
+                    waiting.append(item)
+                    break
+            else:
+                place, low = stack.pop()[0], lowest.pop()
+                if low < place:
+                    lowest[-1] = min(lowest[-1], low)
+                    continue
+                component = waiting[place:][::-1]
+                del waiting[place:]
+                for item in component:
+                    places[item] = math.inf
+                yield component

@@ -3,16 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from itertools import chain
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
 from sheetevolve.errors import UserError
-from sheetevolve.formula.blocks import blocks_of
+from sheetevolve.formula.blocks import runs_of
 from sheetevolve.formula.dependencies import Reads, reads
 from sheetevolve.formula.parser import mentions
 from sheetevolve.formula.resolver import Resolver, pattern_of
 from sheetevolve.formula.syntax import Call
-from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
+from sheetevolve.workbook.address import Area, Cell, whole_sheet
+from sheetevolve.workbook.snapshot import CellIndex
 
 _CONSTANT = re.compile(r"""'[^']*'|\[[^\]]*\]|("[^"]*"|(?<![\w.$:])\d[\d.]*(?![\w.:!]))""")
 
@@ -20,26 +23,32 @@ _CONSTANT = re.compile(r"""'[^']*'|\[[^\]]*\]|("[^"]*"|(?<![\w.$:])\d[\d.]*(?![\
 def possible_readers(resolver: Resolver, changed: Collection[Cell]) -> list[Cell]:
     """Directly or through other formulas. It errs on the side of too many: a block counts as a whole."""
     search = _Search(resolver)
-    waiting, found = blocks_of(changed, lambda _: None), []
+    waiting, found = _runs(changed), []
     while waiting:
         readers = search.take_readers_of(waiting.pop())
         found += readers
         waiting += readers
         room = resolver.book.spill_room
         waiting += [room[cell] for block in readers if room for cell in block.cells() if cell in room]
-    return [cell for block in found for cell in block.cells()]
+    return [*chain.from_iterable(map(resolver.book.formula_index.within, found))]
+
+
+def _runs(cells: Collection[Cell]) -> list[Area]:
+    """Neighbours in a column, as one area."""
+    found, index = [], CellIndex(dict.fromkeys(cells))
+    for sheet in set(map(itemgetter(0), cells)):
+        for column, _, _ in index.runs(whole_sheet(sheet)):
+            rows = np.fromiter(map(itemgetter(1), column), int)
+            for run in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1):
+                found.append(Area(sheet, int(run[0]), column[0].column, int(run[-1]), column[0].column))
+    return found
 
 
 class _Search:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver, self._book = resolver, resolver.book
-        self._unexamined: dict[str, list[Cell]] = defaultdict(list)
-        for cell in self._book.formulas:
-            self._unexamined[cell.sheet].append(cell)
-        self._texts = {
-            sheet: "\n".join({self._book.formulas[cell].text for cell in cells}).lower()
-            for sheet, cells in self._unexamined.items()
-        }
+        self._unexamined = set(map(itemgetter(0), self._book.formulas))
+        self._texts: dict[str, str] = {}
         self._reads: dict[tuple[str, str], Reads] = {}
         self._readers: dict[str, list[tuple[Area, Area]]] = defaultdict(list)
         """By sheet: an area of it, and the block that reads that area."""
@@ -49,8 +58,9 @@ class _Search:
     def take_readers_of(self, area: Area) -> list[Area]:
         """Each block is given once only."""
         if area.sheet not in self._edges:
-            for sheet in [sheet for sheet in self._unexamined if self._may_read(sheet, area.sheet)]:
-                for block in blocks_of(self._unexamined.pop(sheet), self._pattern):
+            for sheet in [x for x in self._unexamined if x == area.sheet or self._may_read(x, area.sheet)]:
+                self._unexamined.remove(sheet)
+                for block in self._blocks_on(sheet):
                     for read in self._read_by(block):
                         self._readers[read.sheet].append((read, block))
             self._edges[area.sheet] = np.array([read[1:] for read, _ in self._readers[area.sheet]]).reshape(-1, 4).T
@@ -60,12 +70,22 @@ class _Search:
         self._taken.update(blocks)
         return blocks
 
+    def _blocks_on(self, sheet: str) -> Iterator[Area]:
+        for column in self._book.formula_index.columns_in(whole_sheet(sheet)):
+            tall, loose = self._resolver.column(sheet, column)
+            yield from (block.area for block in tall)
+            yield from runs_of(loose, self._pattern)
+
     def _may_read(self, sheet: str, other: str) -> bool:
         """From the text alone: a formula reaches another sheet by its name, a defined name, a table or INDIRECT."""
-        book, text = self._book, self._texts[sheet]
+        book = self._book
+        if sheet not in self._texts:
+            formulas = map(book.formulas.__getitem__, book.formula_index.within(whole_sheet(sheet)))
+            self._texts[sheet] = "\n".join(set(map(attrgetter("text"), formulas))).lower()
+        text = self._texts[sheet]
         words = {other.strip().replace("'", "''").lower(), "indirect(", *book.tables, *(name for _, name in book.names)}
         spans_sheets = any(f":{name}{quote}!".lower() in text for name in book.sheets for quote in ("", "'"))
-        return sheet == other or spans_sheets or any(word in text for word in words)
+        return spans_sheets or any(word in text for word in words)
 
     def _pattern(self, cell: Cell) -> str:
         """Equal for formulas that read the same places. Their constants make no difference to that."""
@@ -95,4 +115,4 @@ class _Search:
         anywhere = any(isinstance(part, Call) and part.name == "INDIRECT" for part in roaming)
         sheets = self._book.sheets if anywhere else {area.sheet for area in areas if roaming}
         yield from areas
-        yield from (Area(sheet, 1, 1, LAST_ROW, LAST_COLUMN) for sheet in sheets)
+        yield from map(whole_sheet, sheets)

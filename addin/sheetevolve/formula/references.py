@@ -87,9 +87,9 @@ class References:
 
     def _areas(self, tree: Expression, text: str) -> Iterator[Area]:
         if isinstance(tree, Reference):
-            yield self._checked(tree)
+            yield self.area(tree)
         elif isinstance(tree, Chain) and tree.operators[0] == ":":
-            yield self._checked(
+            yield self.area(
                 Reference.to(reduce(Area.span, (a for end in tree.operands for a in self._areas(end, text))))
             )
         elif (isinstance(tree, Chain) and tree.operators[0] == ",") or (
@@ -100,7 +100,7 @@ class References:
         else:
             raise UserError(f'"{text}" is not a range of cells. Give an address such as B14:F14, or its name.')
 
-    def _checked(self, reference: Reference) -> Area:
+    def area(self, reference: Reference) -> Area:
         area = reference.area(reference.sheet or self.home.sheet, self.home)
         if area.size > MOST_MODEL_CELLS:
             raise UserError(
@@ -117,7 +117,7 @@ class References:
     def items(self, expression: Expression) -> list[Expression]:
         """One expression for each cell of the ranges that stand outside any function, row by row."""
         tree = self.closed(expression)
-        ranges = {part: list(self._checked(part).cells()) for part in _outside_calls(tree)}
+        ranges = {part: list(self.area(part).cells()) for part in _outside_calls(tree)}
         counts = {len(cells) for cells in ranges.values()} - {1}
         if len(counts) > 1 or any(isinstance(part, Chain) and part.operators[0] in ", " for part in walk(tree)):
             raise UserError(f"{self.show(expression)} mixes different ranges. Give each a line of its own.")

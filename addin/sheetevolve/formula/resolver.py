@@ -8,6 +8,7 @@ from functools import lru_cache
 from openpyxl.utils.cell import column_index_from_string
 
 from sheetevolve.errors import CellError, UserError
+from sheetevolve.formula.blocks import Column, find_blocks
 from sheetevolve.formula.parser import FormulaError, OverLimit, parse
 from sheetevolve.formula.pinning import Pinning
 from sheetevolve.formula.syntax import Call, Expression, Literal, Name, Reference, TableReference, walk
@@ -29,6 +30,7 @@ class Resolver:
         self.book, self._pinning = book, pinning
         self._by_cell: dict[Cell, Expression] = {}
         self._by_pattern: dict[str, Expression] = {}
+        self._columns: dict[tuple[str, int], Column] = {}
         self._definitions: dict[tuple[str | None, str], Expression | None] = {}
 
     def with_values(self, values: Mapping[Cell, Value]) -> "Resolver":
@@ -57,6 +59,22 @@ class Resolver:
                 remedy = "Spread it over several cells" if isinstance(error, OverLimit) else "Enter it again in Excel"
                 raise UserError(f"The formula in {cell} cannot be read: {error}. {remedy}.") from None
         return self._by_pattern[pattern]
+
+    def column(self, sheet: str, column: int) -> Column:
+        """A column's formulas, as blocks and others."""
+        if (sheet, column) not in self._columns:
+            cells = self.book.formula_index.column(sheet, column)
+            # With precision as displayed, each cell's format is a part of its formula.
+            is_plain = not self.book.precision_as_displayed
+            found = find_blocks(self.book, cells, self._tree_if_sound) if is_plain else Column([], cells)
+            self._columns[sheet, column] = found
+        return self._columns[sheet, column]
+
+    def _tree_if_sound(self, cell: Cell) -> Expression | Cell:
+        try:
+            return self.tree(cell)
+        except UserError:
+            return cell
 
     def parts(self, tree: Expression, sheet: str) -> Iterator[Expression]:
         """Every part of a formula, and of the names that it uses."""

@@ -7,40 +7,45 @@ so that the measure does not grow along a chain of formulas.
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from sheetevolve.graph.nodes import Items, Node, failed, gather, greatest, least, post_order, total, where
-from sheetevolve.graph.primitives import Op
+from sheetevolve.graph.columns import running
+from sheetevolve.graph.nodes import Items, Node, Shaped, failed, gather, greatest, least, total, where
+from sheetevolve.graph.primitives import PRIMITIVES, Op, Whole
+from sheetevolve.graph.rewriting import rewrite
 from sheetevolve.graph.special import sqrt
 
 _SIGNS = {Op.ADD: 1.0, Op.FINAL_ADD: 1.0, Op.SUBTRACT: -1.0, Op.FINAL_SUBTRACT: -1.0}
-_EXACT = frozenset({Op.FLOOR, Op.INT, Op.BELOW, Op.SAME, Op.LESS, Op.EQUAL, Op.FAILED, Op.FIND, Op.BISECT, Op.GCD})
+_OWN_SIZE = frozenset(op for op, primitive in PRIMITIVES.items() if primitive.whole is Whole.ALWAYS) | {Op.TALLY_READ}
 _STEEPEST_ROOT = 1e3
 _NODES_NEAR_THE_TOP = 200
 
 
 def magnitudes(roots: Sequence[Node], of_input: Callable[[Node], Node], through_divisors: bool = False) -> list[Node]:
     """With `through_divisors`, a small divisor of large terms magnifies the result, as it does its rounding error."""
-    sizes: dict[Node, Node] = {}
 
-    def size(x: Node) -> Node:
-        return sizes[x] if x in sizes else abs(x)
-
-    for x in post_order(roots, skip=lambda x: x.constant or x.op in _EXACT):
+    def shortcut(x: Node) -> Node | None:
         if x.op is Op.INPUT:
-            sizes[x] = of_input(x)
-        elif x.op is Op.LIST:
-            sizes[x] = Items(map(size, x.args))
-        else:
-            sizes[x] = _from_operands(x, [*map(size, x.args)], through_divisors)
-    return [where(failed(size(x)), abs(x), size(x)) for x in roots]
+            return of_input(x)
+        if isinstance(x, Items):
+            return None if x.table is None else x if (x.table >= 0).all() else Items(map(abs, x.entries))
+        return abs(x) if x.fixed or not x.args or x.op in _OWN_SIZE else None
+
+    sizes = rewrite(roots, lambda x, sizes: _from_operands(x, sizes, through_divisors), shortcut)
+    return [where(failed(size), abs(x), size) for x, size in zip(roots, sizes)]
 
 
-def _from_operands(x: Node, sizes: list[Node], through_divisors: bool) -> Node:
+def _from_operands(x: Node, sizes: tuple[Node, ...], through_divisors: bool) -> Node:
     first, last = sizes[0], sizes[-1]
+    if x.op is Op.LIST:
+        return Items(sizes)
+    if isinstance(x, Shaped):
+        if x.op is Op.RUNNING:
+            return running(Op.MAX, first, x.rows) if x.shape[0] == Op.ADD else abs(x)
+        return sizes[x.shape[1]] if x.op is Op.SCAN else x.rebuilt(sizes)
     if x.op in _SIGNS:
         return greatest(first, last)
     if x.op is Op.MULTIPLY:
         a, b = x.args
-        return first * last if a.constant or b.constant else greatest(first * abs(b), abs(a) * last)
+        return first * last if a.fixed or b.fixed else greatest(first * abs(b), abs(a) * last)
     if x.op is Op.DIVIDE:
         return (greatest(first, abs(x) * last) if through_divisors else first) / abs(x.args[1])
     if x.op in (Op.MIN, Op.MAX):

@@ -1,5 +1,6 @@
-"""Nodes: one number per candidate, built from primitives and folded where constant.
+"""Nodes: one number for each candidate, built from primitives and folded wherever the operands are fixed.
 
+A node may also stand for a whole column of rows, so that a filled-down formula is built once (columns.py).
 An error is NaN. Which error is never computed unless a formula asks: see `error_code`.
 """
 
@@ -11,33 +12,33 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sheetevolve.errors import CellError
+from sheetevolve.errors import ERRORS, CellError
 from sheetevolve.graph.arithmetic import Floats
-from sheetevolve.graph.primitives import FOLDS, Op, call_special
+from sheetevolve.graph.primitives import PRIMITIVES, Fails, Op, call_special
 
 Term: TypeAlias = "Node | float"
 
 _CONSTANT, _EXPONENT_SPAN = Op.CONSTANT, Op.EXPONENT_SPAN  # an enum's members are slow to look up
 _MARK = 1.0
-_KEEP_SAFE = frozenset(
-    {Op.MIN, Op.MAX, Op.ABS, Op.FLOOR, Op.INT, Op.BELOW, Op.SAME, Op.LESS, Op.EQUAL, Op.SELECT, Op.AFTER}
-    | {Op.SIN, Op.COS, Op.TANH, Op.ATAN2, Op.LIST}
-)
+_NEVER_FAIL = frozenset(op for op, primitive in PRIMITIVES.items() if primitive.fails is Fails.NEVER)
+_WORTH_AN_INDEX = 24
+"""A constant list of more items than this is searched through a sorted copy."""
 
 
 class Node:
     """`<` and `>` compare exactly and give 1 or 0; `&`, `|` and `~` work on such flags."""
 
-    __slots__ = ("args", "code", "constant", "interval", "number", "op", "safe", "value")
+    __slots__ = ("args", "code", "constant", "fixed", "interval", "number", "op", "rows", "safe", "value")
 
-    def __init__(self, op: Op, args: tuple["Node", ...], value: float, safe: bool) -> None:
+    def __init__(self, op: Op, args: tuple["Node", ...], value: float, safe: bool, rows: int = 0) -> None:
         self.op = op
         self.args = args
         self.value = value  # a constant's number, an input's column, a call's address
         self.safe = safe  # known never to be an error
+        self.rows = rows  # 0 unless it stands for a column
         self.code: Node | None = None  # remembered by error_code
         self.interval: tuple[float, float] | None = None  # remembered by intervals.interval
-        self.constant = constant = op is _CONSTANT
+        self.constant = self.fixed = constant = op is _CONSTANT  # a fixed node is a constant, or a column of them
         self.number = value if constant and safe else None  # if it is the same number for every candidate
 
     def __add__(self, other: Term) -> "Node":
@@ -124,16 +125,42 @@ class Node:
 _FLAGS = frozenset({Op.BELOW, Op.SAME, Op.LESS, Op.EQUAL, Op.FAILED})
 
 
-class Items(Node):
-    """The operands of a list operation. `table` holds them if all are constant."""
+class Data(Node):
+    """A column of constants that are not all the same. `data` makes one."""
 
-    __slots__ = ("table",)
+    __slots__ = ("numbers",)
+
+    def __init__(self, numbers: Floats, safe: bool) -> None:
+        super().__init__(Op.DATA, (), 0.0, safe, len(numbers))
+        self.numbers, self.fixed = numbers, True
+
+
+class Items(Node):
+    """The operands of a list operation. If all are constant, `table` holds them and the passes need not walk them."""
+
+    __slots__ = ("_index", "entries", "table")
 
     def __init__(self, items: Iterable[Term]) -> None:
-        args = tuple(map(node, items))
-        super().__init__(Op.LIST, args, 0.0, all(item.safe for item in args))
-        constant = all(item.constant for item in args)
-        self.table: Floats | None = np.array([item.value for item in args]) if constant else None
+        self.entries = entries = tuple(map(node, items))
+        is_table = all(item.constant for item in entries)
+        safe, rows = all(item.safe for item in entries), 0 if is_table else _rows(entries)
+        super().__init__(Op.LIST, () if is_table else entries, 0.0, safe, rows)
+        self.table: Floats | None = np.array([item.value for item in entries], float) if is_table else None
+        self.fixed = is_table or all(item.fixed for item in entries)
+        self._index: tuple[Items, Items, Items] | None = None
+
+    def index(self) -> tuple["Items", "Items", "Items"]:
+        """Of a table: its distinct numbers in order; and, after a dummy for "below all", each with its first place."""
+        if self._index is None:
+            keys, places = np.unique(np.asarray(self.table), return_index=True)
+            keys, places = keys[keys == keys].tolist(), places[keys == keys].tolist()
+            ordered = Items(keys)
+            self._index = ordered, Items([*ordered.entries[:1], *ordered.entries] or [ZERO]), Items([-1, *places])
+        return self._index
+
+
+def _rows(args: Sequence[Node]) -> int:
+    return max([arg.rows for arg in args], default=0)
 
 
 def node(term: Term) -> Node:
@@ -158,52 +185,115 @@ def error(kind: CellError) -> Node:
     return _ERRORS[kind]
 
 
+def data(numbers: Floats, codes: Callable[[], Floats | float] = lambda: CellError.NUM.code) -> Node:
+    """A column of constants. `codes` gives the ERROR.TYPE of the rows that are not finite."""
+    sound = np.isfinite(numbers)
+    if sound.all():
+        if (numbers == numbers[0]).all():
+            return ONE if numbers[0] == 1 else ZERO if numbers[0] == 0 else node(numbers[0])
+        return Data(numbers, True)
+    code = data(np.where(sound, 0.0, codes()))
+    if code.constant:
+        return error(ERRORS[int(code.value) - 1])
+    column = Data(np.where(sound, numbers, math.nan), False)
+    column.code = code
+    return column
+
+
+def numbers_of(fixed: Node) -> Floats | float:
+    return fixed.numbers if isinstance(fixed, Data) else fixed.value
+
+
 class WholeInput(Node):
     __slots__ = ()
 
 
-def input_node(column: int, low: float = -math.inf, high: float = math.inf, whole: bool = False) -> Node:
-    result = (WholeInput if whole else Node)(Op.INPUT, (), column, True)
+def input_node(column: int, low: float = -math.inf, high: float = math.inf, whole: bool = False, rows: int = 0) -> Node:
+    """With `rows`, so many inputs in a run."""
+    result = (WholeInput if whole else Node)(Op.INPUT, (), column, True, rows)
     result.interval = low, high
     return result
 
 
 def make(op: Op, *args: Node, value: float = 0.0) -> Node:
     """A primitive that fails whenever one of its operands does, the first such error winning."""
-    constant = safe = True
+    fixed = safe = True
+    rows = 0
     for arg in args:
         if not arg.constant:
-            constant = False
+            fixed = fixed and arg.fixed
+            rows = rows or arg.rows
         elif safe and not arg.safe:
             return arg
         safe = safe and arg.safe
-    if constant:
-        return _fold(op, args, value)
-    return Node(op, args, value, (safe and op in _KEEP_SAFE) or op is _EXPONENT_SPAN)
+    if fixed:
+        return _fold_columns(op, args, value, rows) if rows else _fold(op, args, value)
+    return Node(op, args, value, (safe and op in _NEVER_FAIL) or op is _EXPONENT_SPAN, rows)
 
 
 def list_operation(op: Op, operand: Node, items: Items) -> Node:
     if operand.constant and not operand.safe:
         return operand
+    if op is Op.FIND and items.table is not None and len(items.table) > _WORTH_AN_INDEX:
+        ordered, keys, places = items.index()
+        place = list_operation(Op.BISECT, operand, ordered) + 1
+        return where(gather(place, keys).equals(operand), gather(place, places), -1)
     if operand.constant and items.table is not None:
         return _fold(op, (operand,), 0.0, items.table)
-    return Node(op, (operand, items), 0.0, operand.safe and op in (Op.FIND, Op.BISECT, Op.COUNT_BELOW))
+    rows = operand.rows or items.rows
+    if operand.fixed and items.fixed:
+        return _fold_columns(op, (operand, items), 0.0, rows)
+    return Node(op, (operand, items), 0.0, operand.safe and op in _NEVER_FAIL, rows)
+
+
+def _result(op: Op, value: float, *operands: object) -> float:
+    try:
+        fold = PRIMITIVES[op].fold
+        return fold(*operands) if fold else call_special(value, *operands)  # type: ignore[arg-type]
+    except (ArithmeticError, ValueError):  # Python raises where the kernel gives NaN
+        return math.nan
 
 
 def _fold(op: Op, args: Sequence[Node], value: float, table: Floats | None = None) -> Node:
-    numbers = [arg.value for arg in args]
-    try:
-        if table is not None:
-            with np.errstate(all="ignore"):
-                result = FOLDS[op](*numbers, table)
-        else:
-            result = FOLDS[op](*numbers) if op in FOLDS else call_special(value, *numbers)
-    except (ArithmeticError, ValueError):  # Python raises where the kernel gives NaN
-        result = math.nan
+    if table is None:
+        result = _result(op, value, *[arg.value for arg in args])
+    else:
+        with np.errstate(all="ignore"):
+            result = _result(op, value, args[0].value, table)
     if math.isfinite(result):
-        return node(result)
+        return Node(_CONSTANT, (), float(result), True)
     by_zero = _own_code(op, args).number == CellError.DIV0.code
     return error(CellError.DIV0 if by_zero else CellError.NUM)
+
+
+def _fold_columns(op: Op, args: Sequence[Node], value: float, rows: int) -> Node:
+    def column(x: Node) -> Floats:
+        if not isinstance(x, Items):
+            return np.broadcast_to(numbers_of(x), rows)
+        return (
+            np.column_stack([*map(column, x.entries)])
+            if x.table is None
+            else np.broadcast_to(x.table, (rows, len(x.table)))
+        )
+
+    operands, fold = [*map(column, args)], PRIMITIVES[op].fold_columns
+    with np.errstate(all="ignore"):
+        if op is Op.SELECT:
+            results = np.where(operands[0] != 0, *operands[1:])
+        elif fold:
+            results = fold(*operands)
+        else:
+            lists = (x.tolist() if x.ndim == 1 else x for x in operands)
+            results = np.array([_result(op, value, *row) for row in zip(*lists)], float)
+        for operand in operands[:1] if op is Op.SELECT else operands:
+            results = results + (operand - operand if operand.ndim == 1 else 0.0)
+
+    def codes() -> Floats | float:
+        unfolded = Node(op, tuple(args), value, False, rows)
+        failures = data(1.0 - np.isfinite(results))
+        return numbers_of(_code_from_operands(unfolded, [*map(error_code, args)], failures))
+
+    return data(results, codes)
 
 
 def where(condition: Node, chosen: Term, otherwise: Term) -> Node:
@@ -217,7 +307,10 @@ def where(condition: Node, chosen: Term, otherwise: Term) -> Node:
         return where(condition.args[0], otherwise, chosen)
     if chosen.number == 1 and otherwise.number == 0 and condition.op in _FLAGS:
         return condition
-    return Node(Op.SELECT, (condition, chosen, otherwise), 0.0, condition.safe and chosen.safe and otherwise.safe)
+    args, rows = (condition, chosen, otherwise), condition.rows or chosen.rows or otherwise.rows
+    if condition.fixed and chosen.fixed and otherwise.fixed:
+        return _fold_columns(Op.SELECT, args, 0.0, rows)
+    return Node(Op.SELECT, args, 0.0, condition.safe and chosen.safe and otherwise.safe, rows)
 
 
 def require(condition: Node, value: Term, otherwise: CellError = CellError.NUM) -> Node:
@@ -232,7 +325,7 @@ def after(first: Node, value: Node) -> Node:
 def marked(flag: Node, value: Node) -> Node:
     """`value`, marked as doubtful wherever `flag` is 1: see doubts.py."""
     flag = where(failed(flag), 0, flag)
-    return value if flag.number == 0 else Node(Op.AFTER, (flag, value), _MARK, False)
+    return value if flag.number == 0 else Node(Op.AFTER, (flag, value), _MARK, False, flag.rows or value.rows)
 
 
 def is_mark(x: Node) -> bool:
@@ -240,15 +333,17 @@ def is_mark(x: Node) -> bool:
 
 
 def failed(x: Node) -> Node:
-    return ZERO if x.safe else ONE if x.constant else Node(Op.FAILED, (x,), 0.0, True)
+    if x.safe or x.fixed:
+        return ZERO if x.safe else data(np.isnan(x.numbers) * 1.0) if isinstance(x, Data) else ONE
+    return Node(Op.FAILED, (x,), 0.0, True, x.rows)
 
 
 def gather(position: Node, items: Items) -> Node:
     """The item at a position that counts from 0; #REF! outside the list."""
     if position.constant:
-        inside = 0 <= position.value < len(items.args)
-        return after(position, items.args[int(position.value)] if inside else error(CellError.REF))
-    return Node(Op.GATHER, (position, items), 0.0, False)
+        inside = 0 <= position.value < len(items.entries)
+        return after(position, items.entries[int(position.value)] if inside else error(CellError.REF))
+    return list_operation(Op.GATHER, position, items)
 
 
 def least(first: Term, second: Term) -> Node:
@@ -278,26 +373,6 @@ def final_sum(op: Op, first: Node, second: Node) -> Node:
     return make(op, first, second)
 
 
-def post_order(roots: Iterable[Node], skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:
-    """Every node once, operands first, without recursion: a chain may be a million deep."""
-    seen: set[Node] = set()
-    stack = [(_ROOT, iter(roots))]
-    while stack:
-        for child in stack[-1][1]:
-            if child not in seen and not (skip and skip(child)):
-                seen.add(child)
-                if child.args:
-                    stack.append((child, iter(child.args)))
-                    break
-                yield child
-        else:
-            if (finished := stack.pop()[0]) is not _ROOT:
-                yield finished
-
-
-_ROOT = Node(Op.LIST, (), 0.0, True)
-
-
 def error_code(x: Node) -> Node:
     """ERROR.TYPE of x, or 0 where it is a number: a second graph that follows the first."""
     for item in post_order([x], skip=lambda item: item.safe or item.code is not None):
@@ -317,22 +392,32 @@ def _known_code(x: Node) -> Node:
     return ZERO if x.code is None else x.code
 
 
-def _code_from_operands(x: Node, codes: list[Node]) -> Node:
-    if x.op is Op.LIST:
-        return Items(codes)
+def _code_from_operands(x: Node, codes: list[Node], failures: Node | None = None) -> Node:
+    """`failures` is given for a node that is being folded, and says where it fails."""
+    if isinstance(x, Items):
+        return Items(map(_known_code, x.entries) if x.table is not None else codes)
+    if isinstance(x, Shaped) and x.op in (Op.JOIN, Op.SLICE):
+        return x.rebuilt(codes)
+    fails = failed(x) if failures is None else failures
     if x.op is Op.SELECT:
         codes, own = codes[:1], where(x.args[0], codes[1], codes[2])
     elif x.op is Op.GATHER:
-        found = gather(x.args[0], codes[1]) if isinstance(codes[1], Items) else after(x, ZERO)
+        found = gather(x.args[0], codes[1]) if isinstance(codes[1], Items) else require(~fails, 0)
         codes, own = codes[:1], where(failed(found), CellError.REF.code, found)
     elif x.op in (Op.SPAN_SUM, Op.SPAN_MAX) and isinstance(codes[1], Items):
         found = list_operation(Op.SPAN_FIRST, x.args[0], codes[1])
-        codes, own = codes[:1], where(found, found, where(failed(x), CellError.NUM.code, 0))
+        codes, own = codes[:1], where(found, found, where(fails, CellError.NUM.code, 0))
+    elif x.op in _LOSE_TRACK:
+        return marked(fails, where(fails, CellError.NUM.code, 0))
     else:
-        codes, own = codes[:1] if x.op > Op.GATHER else codes, where(failed(x), _own_code(x.op, x.args), 0)
+        codes, own = codes[:1] if PRIMITIVES[x.op].takes_list else codes, where(fails, _own_code(x.op, x.args), 0)
     for code in reversed(codes):
         own = where(code, code, own)
-    return Node(own.op, own.args, own.value, True)
+    return own if own.safe or own.op is not Op.SELECT else Node(own.op, own.args, own.value, True, own.rows)
+
+
+_LOSE_TRACK = frozenset({Op.RUNNING, Op.SCAN, Op.CARRY, Op.TALLY_ADD, Op.TALLY_MAX, Op.TALLY_READ})
+"""These do not keep which error it was, so a candidate that needs to know is in doubt."""
 
 
 def _own_code(op: Op, args: Sequence[Node]) -> Node:
@@ -342,4 +427,40 @@ def _own_code(op: Op, args: Sequence[Node]) -> Node:
         by_zero = args[0].equals(0) & (args[1] < 0)
     else:
         by_zero = ZERO
-    return where(by_zero, CellError.DIV0.code, CellError.NUM.code)
+    return where(failed(by_zero), CellError.NUM.code, where(by_zero, CellError.DIV0.code, CellError.NUM.code))
+
+
+class Shaped(Node):
+    """A node that moves values between rows. columns.py makes these, and says what `shape` holds for each."""
+
+    __slots__ = ("build", "shape")
+
+    def __init__(
+        self, op: Op, args: Sequence[Node], safe: bool, rows: int, shape: tuple[int, ...], build: Callable[..., Node]
+    ) -> None:
+        super().__init__(op, tuple(args), 0.0, safe, rows)
+        self.shape, self.build = shape, build
+
+    def rebuilt(self, args: Sequence[Node]) -> Node:
+        """The same move, of other values."""
+        return self.build(args, *self.shape)
+
+
+def post_order(roots: Iterable[Node], skip: Callable[[Node], bool] | None = None) -> Iterator[Node]:
+    """Every node once, operands first, without recursion: a chain may be a million deep."""
+    seen: set[Node] = set()
+    stack = [(_ROOT, iter(roots))]
+    while stack:
+        for child in stack[-1][1]:
+            if child not in seen and not (skip and skip(child)):
+                seen.add(child)
+                if child.args:
+                    stack.append((child, iter(child.args)))
+                    break
+                yield child
+        else:
+            if (finished := stack.pop()[0]) is not _ROOT:
+                yield finished
+
+
+_ROOT = Node(Op.LIST, (), 0.0, True)

@@ -1,4 +1,4 @@
-"""Transcendental primitives: the C library's, and scipy.special's called from inside the kernel."""
+"""Transcendental primitives: our own, and scipy.special's called from inside the kernel."""
 
 import ctypes
 from functools import cache
@@ -13,6 +13,10 @@ def exp(x: Node) -> Node:
 
 def ln(x: Node) -> Node:
     return make(Op.LN, x)
+
+
+def normal_cdf(x: Node) -> Node:
+    return make(Op.NORMAL, x)
 
 
 def sqrt(x: Node) -> Node:

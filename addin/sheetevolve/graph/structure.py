@@ -1,141 +1,98 @@
-"""What the graph proves about a model: that it is linear, smooth, or a sum of squares.
+"""What the graph proves about a model: that it is smooth, or a sum of squares. linear.py has the linear forms.
 
 Overflow is set aside here, so IFERROR around a linear formula is still linear.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from sheetevolve.graph.nodes import ZERO, Items, Node, failed, is_mark, make, post_order, where
-from sheetevolve.graph.primitives import Op
+import numpy as np
 
-_SUMS = {Op.ADD: 1.0, Op.FINAL_ADD: 1.0, Op.SUBTRACT: -1.0, Op.FINAL_SUBTRACT: -1.0}
-_AFFINE = frozenset({*_SUMS, Op.MULTIPLY, Op.DIVIDE, Op.INPUT, Op.CONSTANT})
-_ERROR_TESTS = frozenset({Op.FAILED, Op.AFTER})
-_NEVER_FAIL = frozenset(
-    {*_SUMS, Op.MULTIPLY, Op.MIN, Op.MAX, Op.ABS, Op.FLOOR, Op.INT, Op.EXP, Op.SIN, Op.COS, Op.TANH}
-)
-_NEVER_FAIL |= {Op.BELOW, Op.SAME, Op.LESS, Op.EQUAL, Op.SELECT, Op.AFTER}
-_KINKED = frozenset({Op.MIN, Op.MAX, Op.ABS, Op.FLOOR, Op.INT, Op.GATHER, Op.FIND, Op.BISECT, Op.NTH})
-_KINKED |= {Op.BELOW, Op.SAME, Op.LESS, Op.EQUAL, Op.FAILED, Op.GCD, Op.COUNT_BELOW, Op.SPAN_SUM, Op.SPAN_MAX}
-_KINKED |= {Op.SPAN_FIRST}
+from sheetevolve.graph.columns import rows_of
+from sheetevolve.graph.nodes import ZERO, Node, Shaped, is_mark, numbers_of, post_order
+from sheetevolve.graph.primitives import PRIMITIVES, Fails, Op
+from sheetevolve.graph.rewriting import rebuilt, rewrite
+from sheetevolve.graph.special import sqrt
+
+_KEEP_NUMBERS = frozenset(op for op, x in PRIMITIVES.items() if x.fails is not Fails.SOMETIMES and not x.takes_list)
+_MOST_TERMS = 1_000_000
 
 
-class Affine(NamedTuple):
-    terms: dict[int, float]
-    """Input column to coefficient."""
-    constant: float
+def without_needless_tests(outputs: Sequence[Node]) -> list[Node]:
+    """Drops the tests for errors that cannot happen."""
+    sure: set[Node] = set()
 
-
-class Shape:
-    def __init__(self, outputs: Sequence[Node]) -> None:
-        self._plain: dict[Node, Node] = {}
-        sure: set[Node] = set()
-        for x in post_order(outputs):
-            plain = self._plain[x] = self._simplified(x, sure) if x.args else x
-            if plain.safe or (_keeps_numbers(plain) and sure.issuperset(plain.args)):
-                sure.add(plain)
-        self._outputs = [self._plain[x] for x in outputs]
-
-    def _simplified(self, x: Node, sure: set[Node]) -> Node:
-        """Without the tests for errors that cannot happen."""
-        args = (*map(self._plain.__getitem__, x.args),)
-        if args == x.args and x.op not in _ERROR_TESTS:
-            return x
-        if x.op is Op.FAILED:
-            return ZERO if args[0] in sure else failed(args[0])
-        if x.op is Op.AFTER and (args[0] in sure and not is_mark(x)):
+    def rule(x: Node, args: tuple[Node, ...]) -> Node:
+        if x.op is Op.FAILED and args[0] in sure:
+            return ZERO
+        if x.op is Op.AFTER and args[0] in sure and not is_mark(x):
             return args[1]
-        if args == x.args:
-            return x
-        if x.op is Op.LIST:
-            return Items(args)
-        if x.op is Op.SELECT:
-            return where(*args)
-        return Node(x.op, args, x.value, x.safe) if x.op >= Op.GATHER else make(x.op, *args, value=x.value)
+        plain = rebuilt(x, args)
+        has_divisor = plain.op is Op.DIVIDE and plain.args[1].fixed and bool(np.all(numbers_of(plain.args[1])))
+        if plain.safe or ((plain.op in _KEEP_NUMBERS or has_divisor) and sure.issuperset(plain.args)):
+            sure.add(plain)
+        return plain
 
-    def affine(self) -> list[Affine | None]:
-        """Each output as a sum of inputs times constants, or None."""
-        order = list(post_order(self._outputs, skip=lambda x: x.op not in _AFFINE))
-        uses = Counter(arg for x in order for arg in x.args) + Counter(self._outputs)
-        forms: dict[Node, Affine | None] = {}
+    return rewrite(outputs, rule)
 
-        def take(x: Node) -> Affine | None:
-            """The last reader gets the terms themselves, so that a long sum is not copied at each step."""
-            uses[x] -= 1
-            form = forms.get(x) if uses[x] else forms.pop(x, None)
-            return Affine(dict(form.terms), form.constant) if form and uses[x] else form
 
-        for x in order:
-            forms[x] = _combine(x, [take(arg) for arg in x.args])
-        found = [take(x) for x in self._outputs]
-        return [form and Affine({j: c for j, c in form.terms.items() if c}, form.constant) for form in found]
-
-    def smooth(self, whole_inputs: Sequence[bool]) -> bool:
-        """Whether no kink or jump depends on a real input. Tests that only guard against errors are none."""
-        real: set[Node] = set()
-        kinked: set[Node] = set()
-        after, select, gene = Op.AFTER, Op.SELECT, Op.INPUT  # an enum's members are slow to look up
-        for x in post_order(self._outputs):
-            guard = x.op is after or (x.op is select and x.args[2].constant and not x.args[2].safe)
-            if not kinked.isdisjoint(args := x.args[guard:]):
+def is_smooth(outputs: Sequence[Node], whole_inputs: Sequence[bool]) -> bool:
+    """Whether no kink or jump depends on a real input. Tests that only guard against errors are none."""
+    real: set[Node] = set()
+    kinked: set[Node] = set()
+    after, select, gene, carry = Op.AFTER, Op.SELECT, Op.INPUT, Op.CARRY  # an enum's members are slow to look up
+    for x in post_order(outputs):
+        guard = x.op is after or (x.op is select and x.args[2].constant and not x.args[2].safe)
+        if not kinked.isdisjoint(args := x.args[guard:]):
+            kinked.add(x)
+        elif (x.op is gene and not whole_inputs[int(x.value)]) or x.op is carry or not real.isdisjoint(args):
+            real.add(x)
+            primitive = PRIMITIVES[Op(x.shape[0]) if x.op is Op.RUNNING and isinstance(x, Shaped) else x.op]
+            if not primitive.is_smooth and not guard and (not primitive.picks or x.args[0] in real):
                 kinked.add(x)
-            elif (x.op is gene and not whole_inputs[int(x.value)]) or not real.isdisjoint(args):
-                real.add(x)
-                if x.op in _KINKED or (x.op is select and not guard and x.args[0] in real):
-                    kinked.add(x)
-        return kinked.isdisjoint(self._outputs)
-
-    def squares(self, output: int) -> tuple[list[Node], bool] | None:
-        """Residuals whose squares have their least sum where this output is least; and if it is that sum."""
-        top, itself = self._outputs[output], True
-        while top.op is Op.SQRT or (
-            top.op is Op.MULTIPLY and top.args[0].op is Op.SQRT and (top.args[1].number or 0) > 0
-        ):
-            top, itself = top.args[0], False
-        residuals: list[Node] = []
-        stack = [(top, 1.0)]
-        for _ in range(1_000_000):
-            if not stack:
-                return (residuals, itself) if residuals else None
-            x, weight = stack.pop()
-            a, b = (*x.args, x, x)[:2]
-            a, b = (b, a) if x.op is Op.MULTIPLY and a.constant else (a, b)
-            if x.op in (Op.ADD, Op.FINAL_ADD):
-                stack += (a, weight), (b, weight)
-            elif x.op is Op.MULTIPLY and a is b:
-                residuals.append(a * weight**0.5)
-            elif x.op in (Op.MULTIPLY, Op.DIVIDE) and (b.number or 0) > 0:
-                stack.append((a, weight * b.value if x.op is Op.MULTIPLY else weight / b.value))
-            elif x.number is None:
-                break
-            elif x.value:
-                itself = False
-        return None
+    return kinked.isdisjoint(outputs)
 
 
-def _keeps_numbers(x: Node) -> bool:
-    return x.op in _NEVER_FAIL or (x.op is Op.DIVIDE and bool(x.args[1].number))
+def residuals_of(top: Node) -> tuple[list[Node], bool] | None:
+    """Residuals whose squares have their least sum where `top` is least; and whether it is that sum itself."""
+    itself = True
+    while top.op is Op.SQRT or (top.op is Op.MULTIPLY and top.args[0].op is Op.SQRT and (top.args[1].number or 0) > 0):
+        top, itself = top.args[0], False
+    residuals: list[Node] = []
+    # A node, the weight of its terms, and which of its rows count.
+    stack: list[tuple[Node, Node, int, int]] = [(top, ZERO + 1, 0, 1)]
+    for _ in range(_MOST_TERMS):
+        if not stack:
+            return (residuals, itself) if residuals else None
+        x, weight, start, count = stack.pop()
+        a, b = (*x.args, x, x)[:2]
+        a, b = (b, a) if x.op is Op.MULTIPLY and a.fixed else (a, b)
+        if not x.rows and count > 1 and not weight.rows:
+            stack.append((x, weight * count, 0, 1))
+        elif x.op in (Op.ADD, Op.FINAL_ADD):
+            stack += (a, weight, start, count), (b, weight, start, count)
+        elif x.op is Op.MULTIPLY and a is b:
+            residuals.append(rows_of(a, start, count) * sqrt(weight))
+        elif x.op in (Op.MULTIPLY, Op.DIVIDE) and b.fixed and np.all(numbers_of(b) > 0):
+            factor = rows_of(b, start, count)
+            stack.append((a, weight * factor if x.op is Op.MULTIPLY else weight / factor, start, count))
+        elif isinstance(x, Shaped) and (parts := _summed_rows(x, weight, start, count)):
+            stack += parts
+        elif not (x.fixed and x.safe):
+            break
+        elif x.number != 0:
+            itself = False
+    return None
 
 
-def _combine(x: Node, parts: list[Affine | None]) -> Affine | None:
-    if x.op is Op.INPUT:
-        return Affine({int(x.value): 1.0}, 0.0)
-    if x.op is Op.CONSTANT:
-        return Affine({}, x.value) if x.safe else None
-    a, b = (*parts, None)[:2] if parts else (None, None)
-    if a is None or b is None:
-        return None
-    if x.op in _SUMS:
-        if len(a.terms) < len(b.terms) and _SUMS[x.op] > 0:
-            a, b = b, a
-        for column, coefficient in b.terms.items():
-            a.terms[column] = a.terms.get(column, 0.0) + _SUMS[x.op] * coefficient
-        return Affine(a.terms, a.constant + _SUMS[x.op] * b.constant)
-    if x.op is Op.MULTIPLY and not a.terms:
-        a, b = b, a
-    if b.terms or not (x.op is Op.MULTIPLY or (x.op is Op.DIVIDE and b.constant)):
-        return None
-    factor = b.constant if x.op is Op.MULTIPLY else 1 / b.constant
-    return Affine({column: c * factor for column, c in a.terms.items()}, a.constant * factor)
+def _summed_rows(x: Shaped, weight: Node, start: int, count: int) -> list[tuple[Node, Node, int, int]]:
+    if x.op is Op.SLICE:
+        return [(x.args[0], weight, x.shape[0] + (start if x.rows else 0), count)]
+    if x.op is Op.RUNNING and x.shape[0] == Op.ADD and count == 1:
+        return [(x.args[0], weight, 0, start + 1)]
+    parts, first = [], 0
+    for piece, length in zip(x.args, x.shape) if x.op is Op.JOIN else ():
+        begin, end = max(start, first), min(start + count, first + length)
+        if begin < end:
+            parts.append((piece, rows_of(weight, begin - start, end - begin), begin - first, end - begin))
+        first += length
+    return parts

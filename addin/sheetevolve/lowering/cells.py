@@ -5,20 +5,29 @@ Where every operand is constant the nodes fold to plain values, so this also is 
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial, reduce
+from itertools import filterfalse, groupby, islice
 from typing import NamedTuple
 
+import numpy as np
+
 from sheetevolve.errors import CellError, UserError
-from sheetevolve.formula.dependencies import Dependencies
+from sheetevolve.formula import blocks
+from sheetevolve.formula.blocks import Block
+from sheetevolve.formula.dependencies import Dependencies, Group, cells_of
 from sheetevolve.formula.resolver import Resolver
-from sheetevolve.formula.syntax import Call, Expression
-from sheetevolve.graph.nodes import input_node
+from sheetevolve.formula.syntax import Call, Expression, Reference, TableReference
+from sheetevolve.graph.columns import reduced
+from sheetevolve.graph.nodes import ZERO, Node, input_node
 from sheetevolve.lowering import functions  # noqa: F401  (importing it fills the registry)
+from sheetevolve.lowering.columns import Evaluation, constant_column, joined, rows_in
+from sheetevolve.lowering.context import Downwards
 from sheetevolve.lowering.expressions import formula_context, lower_formula
-from sheetevolve.lowering.operands import Array, check_size
+from sheetevolve.lowering.operands import Array, TallArray, check_size
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, filled, number
-from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
+from sheetevolve.lowering.templates import Template, bands_of
+from sheetevolve.workbook.address import Area, Cell, whole_sheet
 from sheetevolve.workbook.snapshot import CellIndex
 from sheetevolve.workbook.values import Rows, Value
 
@@ -54,6 +63,13 @@ class Input(NamedTuple):
 
 Lender = Callable[[Expression, Cell, "Lowering"], Rows | None]
 """Calculates one operation of the formula in a cell, or gives None if it cannot."""
+
+
+class Band(NamedTuple):
+    """Rows of a block, lowered as one."""
+
+    block: Block
+    column: Scalar
 
 
 class NotCompilable(UserError):
@@ -94,9 +110,11 @@ class Lowering:
     ) -> None:
         """`known` are values that replace the book's. `failures` are cells that have no value, and why not."""
         self.resolver, self.book, self.dependencies, self._lender = resolver, resolver.book, dependencies, lender
-        self.known = known or {}
+        self.known = dict(known or {})
         self.scalars = {item.cell: item.scalar(column) for column, item in enumerate(inputs)}
-        self.lowered: list[Cell] = []
+        self.is_constant = not self.scalars
+        """Whether every cell comes to a plain value."""
+        self.lowered: list[Cell | Band] = []
         """The cells that got a new value, each after those that it reads."""
         self.failures = dict(failures or {})
         self.borrowed: dict[Cell, str] = {}
@@ -107,7 +125,11 @@ class Lowering:
         """For what functions derive from ranges."""
         self.moved = {*self.scalars, *dependencies.inputs}
         """The cells that may no longer have the book's value."""
-        new = (x for x in (*self.scalars, *self.known) if x not in self.book.values and x not in self.book.formulas)
+        new = filterfalse(self.book.values.__contains__, [*self.scalars, *self.known])
+        new = filterfalse(self.book.formulas.__contains__, new)
+        self._bands: dict[tuple[str, int], list[Band]] = {}
+        self._columns: dict[Area, Scalar] = {}
+        self._steps_done = 0
         self._indexes = [self.book.used, CellIndex(new)]
         self._arrays: dict[Area, Array] = {}
         self._open: dict[Cell, bool] = {}
@@ -120,9 +142,14 @@ class Lowering:
     def work_out(self, cells: Iterable[Cell]) -> None:
         """Lowers these and all that they read. A formula that cannot be lowered goes into `failures`."""
         self.dependencies.explore(cells)
-        for cell in self.dependencies.order:  # it grows when OFFSET or INDIRECT leads somewhere new
-            if cell not in self.scalars and self.must_lower(cell):
-                self._work_off(cell)
+        # The order grows when OFFSET or INDIRECT leads somewhere new.
+        for step in islice(self.dependencies.order, self._steps_done, None):
+            self._steps_done += 1
+            if not isinstance(step, Cell):
+                for band in bands_of(step, self.dependencies):
+                    self._work_off_band(band)
+            elif step not in self.scalars and self.must_lower(step):
+                self._work_off(step)
 
     def lower(self, cells: Iterable[Cell]) -> list[Scalar]:
         """Raises a cell's failure only if that cell is really read."""
@@ -145,6 +172,84 @@ class Lowering:
                     continue
                 del self._open[home]
             stack.pop()
+
+    def _work_off_band(self, band: Group) -> None:
+        cells, members = cells_of(band), [unit for unit in band if isinstance(unit, Block)]
+        if len(members) == len(band) and members[0].area.height >= blocks.TALL and self.must_lower(cells[0]):
+            is_untouched = all(x.keys().isdisjoint(cells) for x in (self.scalars, self.known, self.failures) if x)
+            if is_untouched and self.lower_blocks(members):
+                return
+        for cell in self.dependencies.in_order([x for x in filter(self.must_lower, cells) if x not in self.known]):
+            self._work_off(cell)
+
+    def lower_blocks(self, members: Sequence[Block]) -> bool:
+        """For blocks that cover the same rows. False if they must be lowered cell by cell."""
+        bands = self.results_of_blocks(members)
+        for band in bands:
+            self.store_band(band)
+        return bool(bands)
+
+    def results_of_blocks(self, members: Sequence[Block]) -> list[Band]:
+        try:
+            columns = Template(self, members).lower()
+        except (Unsupported, UserError, _Pending):
+            return []
+        if self.is_constant and not all(column.fixed for column in columns):
+            rows = members[0].area.height
+            [values], [is_in_doubt] = Evaluation(columns, [rows] * len(columns))(np.empty((1, 0)))
+            columns = (
+                [] if is_in_doubt else [constant_column(values[i : i + rows]) for i in range(0, len(values), rows)]
+            )
+        return [*map(Band, members, columns)]
+
+    def store_band(self, band: Band) -> None:
+        self._note_band(band)
+        self.lowered.append(band)
+        self.moved.update(band.block.cells)
+
+    def keep_block(self, block: Block) -> None:
+        self._note_band(Band(block, constant_column([*map(self.book.values.get, block.cells)])))
+
+    def _note_band(self, band: Band) -> None:
+        self._bands.setdefault((band.block.area.sheet, band.block.area.left), []).append(band)
+
+    def _from_band(self, cell: Cell) -> Scalar | None:
+        for block, column in self._bands.get((cell.sheet, cell.column), ()):
+            if block.area.top <= cell.row <= block.area.bottom:
+                return self.scalars.setdefault(cell, rows_in(column, cell.row - block.area.top, 1))
+        return None
+
+    def column(self, area: Area) -> Scalar:
+        """The cells of an area that is one column wide, as one scalar."""
+        if area not in self._columns:
+            self._await_spills(area)
+            self._columns[area] = joined(*zip(*self._pieces(area)))
+        return self._columns[area]
+
+    def _pieces(self, area: Area) -> Iterator[tuple[Scalar, int]]:
+        top = area.top
+        for block, column in sorted(self._bands.get((area.sheet, area.left), ()), key=lambda x: x.block.area):
+            if part := block.area.overlap(area):
+                yield from self._loose_pieces(area._replace(top=top, bottom=part.top - 1))
+                yield rows_in(column, part.top - block.area.top, part.height), part.height
+                top = part.bottom + 1
+        yield from self._loose_pieces(area._replace(top=top))
+
+    def _loose_pieces(self, area: Area) -> Iterator[tuple[Scalar, int]]:
+        cells = [*area.cells()]
+        formulas = self.book.formula_index.within(area) if cells else []
+        own = {*filter(self.scalars.__contains__, cells), *filter(self.failures.__contains__, formulas)}
+        own.update(filter(self.must_lower, formulas))
+        scalars = dict(zip(ordered := sorted(own), self._read(ordered, roaming=False)))
+        for is_own, run in groupby(cells, own.__contains__):
+            if is_own:
+                yield from ((scalars[cell], 1) for cell in run)
+            else:
+                values = [*map(self.book.values.get, plain := [*run])]
+                yield constant_column([*map(self.known.get, plain, values)] if self.known else values), len(plain)
+
+    def blocks_read_moved_cells(self, members: Sequence[Block]) -> bool:
+        return any(self._has_moved(area) for block in members for area in self.dependencies.areas_read(block))
 
     def lower_cell(self, home: Cell, area: Area) -> None:
         """`area` is where the formula's results go."""
@@ -199,12 +304,11 @@ class Lowering:
         """What OFFSET and the like read is found by working them out."""
         if not self.moved:
             return False
-        references, roaming = self.dependencies.cell_reads(home)
-        areas = [area for reference in references for area in self.resolver.areas(reference, home)]
+        areas, roaming = [*self.dependencies.areas_read(home)], self.dependencies.cell_reads(home)[1]
         if any(map(self._has_moved, areas)):
             return True
         # OFFSET stays on the sheet that it starts from.
-        sheets = (Area(sheet, 1, 1, LAST_ROW, LAST_COLUMN) for sheet in {area.sheet for area in areas})
+        sheets = map(whole_sheet, {area.sheet for area in areas})
         is_indirect = any(isinstance(part, Call) and part.name == "INDIRECT" for part in roaming)
         if not roaming or not (is_indirect or any(map(self._has_moved, sheets))):
             return False
@@ -242,13 +346,31 @@ class Lowering:
     def contents(self, area: Area) -> Iterator[tuple[Cell, Value]]:
         """The values in an area, without its blanks. For an engine that is given cells as values."""
         for cell in (cell for index in self._indexes for cell in index.within(area)):
-            if cell in self.scalars:
+            if cell in self.scalars or (self._bands and self._from_band(cell)):
                 yield cell, self.scalars[cell].value
             else:
                 yield cell, self.known[cell] if cell in self.known else self.book.values.get(cell)
 
     def used_part(self, area: Area) -> Area:
         return reduce(Area.span, (index.clip(area) for index in self._indexes))
+
+    def areas(self, reference: Reference | TableReference, home: Cell) -> list[Area]:
+        return self.resolver.areas(reference, home)
+
+    def rows_moved(self, sheet: str) -> Node:
+        """Only a template's formula stands in several rows."""
+        return ZERO
+
+    def meet(self, area: Area, home: Cell) -> Cell | None:
+        """The area's cell in home's row or column."""
+        row = area.top if area.top == area.bottom else home.row
+        cell = Cell(area.sheet, row, area.left if area.left == area.right else home.column)
+        return cell if area.holds(cell) else None
+
+    def downwards(self, area: Area) -> Downwards | None:
+        if area.height < blocks.TALL or not isinstance(array := self.array(area), TallArray):
+            return None
+        return Downwards(Array(array.columns, 1, array.block[1]), partial(reduced, rows=array.block[0]))
 
     def cell(self, cell: Cell) -> Scalar:
         scalar = self.scalars.get(cell)
@@ -262,12 +384,15 @@ class Lowering:
 
     def array(self, area: Area, roaming: bool = False) -> Array:
         """`roaming` is for OFFSET's frame, where a cell that reads the formula in hand is out of bounds."""
-        if area in self._arrays:
+        if area in self._arrays and (not roaming or self.holds_whole(area)):
             return self._arrays[area]
         if roaming and self._frame[:2] == (area, home := next(reversed(self._open))):
             return self._frame[2]
         self._await_spills(area)
         block = self.block(area)
+        if not roaming and block.height >= max(blocks.TALL, block.width):
+            self._arrays[area] = self._tall_array(area, block)
+            return self._arrays[area]
         check_size(block.size)
         cells = list(block.cells())
         if roaming:
@@ -279,9 +404,18 @@ class Lowering:
             self._frame = area, home, array
         return array
 
+    def _tall_array(self, area: Area, block: Area) -> Array:
+        def columns() -> list[Scalar]:
+            return [self.column(block._replace(left=j, right=j)) for j in range(block.left, block.right + 1)]
+
+        def items() -> list[Scalar]:
+            return self._read([*block.cells()], roaming=False)
+
+        return TallArray(columns, items, (area.height, area.width), (block.height, block.width))
+
     def holds_whole(self, area: Area) -> bool:
         """Whether the area has been read with every cell in it lowered, so that it is the same for all formulas."""
-        return area in self._arrays
+        return area in self._arrays and not isinstance(self._arrays[area], TallArray)
 
     def block(self, area: Area) -> Area:
         """The part of an area that is worth storing; the rest is blank."""
@@ -290,7 +424,7 @@ class Lowering:
     def _read(self, cells: list[Cell], roaming: bool) -> list[Scalar]:
         scalars, result, waiting = self.scalars, [], []
         for cell in cells:
-            if (scalar := scalars.get(cell)) is not None:
+            if scalar := scalars.get(cell) or (self._bands and self._from_band(cell)):
                 result.append(scalar)
             elif cell in self.known:
                 result.append(scalars.setdefault(cell, constant(self.known[cell])))

@@ -3,19 +3,40 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import add
-from typing import Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 from sheetevolve.errors import CellError
 from sheetevolve.formula.resolver import Resolver
-from sheetevolve.formula.syntax import Expression
+from sheetevolve.formula.syntax import Expression, Reference, TableReference
 from sheetevolve.graph.intervals import interval
 from sheetevolve.graph.nodes import ZERO, Node, after, node, require, where
 from sheetevolve.graph.primitives import Op
-from sheetevolve.lowering.operands import Areas, Array, Choice, Criterion, Operand, Window, broadcast, narrowed
+from sheetevolve.lowering.operands import (
+    Areas,
+    Array,
+    Choice,
+    Criterion,
+    Operand,
+    Window,
+    broadcast,
+    check_each_row,
+    narrowed,
+)
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, map_texts, number, select
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Rows
+
+Fold = Callable[[Op, Node], Node]
+"""Takes a figure for each row down a range, by ADD, MIN or MAX."""
+
+
+class Downwards(NamedTuple):
+    """A tall range, to be summarised for all its rows at once."""
+
+    row: Array
+    """Its items stand for columns."""
+    fold: Fold
 
 
 class Cells(Protocol):
@@ -24,6 +45,14 @@ class Cells(Protocol):
     resolver: Resolver
     book: Workbook
     memo: dict[object, object]
+
+    def areas(self, reference: Reference | TableReference, home: Cell) -> list[Area]: ...
+
+    def rows_moved(self, sheet: str) -> Node: ...
+
+    def meet(self, area: Area, home: Cell) -> Cell | None: ...
+
+    def downwards(self, area: Area) -> "Downwards | None": ...
 
     def cell(self, cell: Cell) -> Scalar: ...
 
@@ -85,14 +114,14 @@ class Context:
         """Implicit intersection, Excel's @."""
         home = self.home
         if isinstance(operand, Area):
-            row = operand.top if operand.top == operand.bottom else home.row
-            column = operand.left if operand.left == operand.right else home.column
-            cell = Cell(operand.sheet, row, column)
-            return self.cells.cell(cell) if operand.holds(cell) else constant(CellError.VALUE)
+            cell = self.cells.meet(operand, home)
+            return self.cells.cell(cell) if cell else constant(CellError.VALUE)
         if isinstance(operand, Window):
             frame = operand.frame
-            row_node = _meet(operand.top, operand.height, home.row, frame.top, frame.bottom)
-            column_node = _meet(operand.left, operand.width, home.column, frame.left, frame.right)
+            row_node = _meet(
+                operand.top, operand.height, self.cells.rows_moved(frame.sheet) + home.row, frame.top, frame.bottom
+            )
+            column_node = _meet(operand.left, operand.width, node(home.column), frame.left, frame.right)
             return self._window_item(operand, row_node, column_node)
         if isinstance(operand, Criterion):
             return map_texts(add, constant(operand.operator), number(operand.limit))
@@ -131,6 +160,7 @@ class Context:
         rows, columns = _most(height, frame.height), _most(width, frame.width)
         used = self.cells.block(frame)
         block = min(rows, used.height), min(columns, used.width)
+        check_each_row(block[0] * block[1], top.rows or left.rows or height.rows or width.rows)
         size = None if height.constant and width.constant else (height, width)
 
         def item(row: int, column: int) -> Scalar:
@@ -159,8 +189,8 @@ def _most(size: Node, limit: int) -> int:
     return int(max(1, min(interval(size)[1], limit)))
 
 
-def _meet(start: Node, size: Node, home: int, first: int, last: int) -> Node:
+def _meet(start: Node, size: Node, home: Node, first: int, last: int) -> Node:
     if size.number == 1:
         return start
-    inside = (start <= home) & (start + size > home) if first <= home <= last else after(start, ZERO)
-    return where(size.equals(1), start, require(inside, node(home), CellError.VALUE))
+    inside = (start <= home) & (start + size > home) if home.rows or first <= home.value <= last else after(start, ZERO)
+    return where(size.equals(1), start, require(inside, home, CellError.VALUE))

@@ -80,7 +80,7 @@ def lower_formula(context: Context) -> Scalar | Array:
 
 def lower_expression(context: Context, expression: Expression) -> Operand:
     if isinstance(expression, (Reference, TableReference)):
-        if areas := context.cells.resolver.areas(expression, context.home):
+        if areas := context.cells.areas(expression, context.home):
             return areas[0] if len(areas) == 1 else Areas(tuple(areas))
         if is_linked(expression):
             raise Unsupported("reads a linked workbook")
@@ -132,6 +132,8 @@ def _chain(context: Context, chain: Chain) -> Operand:
     if chain.operators[0] not in (":", " ", ","):
         return _operators(context, chain.operators, chain.operands)
     operands = [context.operand(operand) for operand in chain.operands]
+    if context.cells.rows_moved(context.home.sheet).rows:
+        raise Unsupported("joins ranges, which each row must do for itself")
     for operand in operands:
         if isinstance(operand, Scalar) and operand.constant and isinstance(operand.value, CellError):
             return operand

@@ -110,7 +110,7 @@ def find_descending(key: Scalar, vector: Array) -> Node:
 
     def running_extreme(items: Items) -> Items:
         extreme, found = node(LOWEST), []
-        for item in items.args:
+        for item in items.entries:
             extreme = where(failed(item), extreme, greatest(extreme, item))
             found.append(after(item, extreme))
         return Items(found)
@@ -128,10 +128,10 @@ def find_nearest(key: Scalar, vector: Array, sign: int) -> Node:
 
     def search(x: Node, items: Items) -> Node:
         if items.table is not None:
-            firsts = {item.value: i for i, item in reversed(list(enumerate(items.args))) if item.safe}
+            firsts = {item.value: i for i, item in reversed(list(enumerate(items.entries))) if item.safe}
             place = list_operation(Op.BISECT, x, Items(sorted(firsts)))
             return gather(place + 1, Items([-1, *(firsts[value] for value in sorted(firsts))]))
-        count = total(where(failed(item), 0, item <= x) for item in items.args)
+        count = total(where(failed(item), 0, item <= x) for item in items.entries)
         return where(count, list_operation(Op.FIND, list_operation(Op.NTH, count - 1, items), items), -1)
 
     return _by_kind(key, vector, search, sign)

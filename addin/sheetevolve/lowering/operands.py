@@ -1,17 +1,22 @@
 """What an expression can stand for before a function asks for a scalar or an array of it."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from sheetevolve.errors import CellError
-from sheetevolve.graph.nodes import ONE, ZERO, Items, Node, after, gather, marked, node
+from sheetevolve.graph.columns import reduced
+from sheetevolve.graph.nodes import ONE, ZERO, Items, Node, WholeInput, after, gather, marked, node, total
 from sheetevolve.graph.primitives import Op
+from sheetevolve.lowering.columns import every_row
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, select
 from sheetevolve.workbook.address import Area
 
 MOST_ITEMS = 1_000_000
+MOST_ITEMS_A_ROW = 256
 NOT_AVAILABLE = constant(CellError.NA)
 
 T = TypeVar("T")
@@ -55,6 +60,11 @@ class Array:
     @cached_property
     def constant(self) -> bool:
         return not self.size and self.rest.constant and all(item.constant for item in self.items)
+
+    @cached_property
+    def rows(self) -> int:
+        """0, unless this is in a block's template and each row of the block has other items."""
+        return max((item.rows for item in self.items), default=0)
 
     def at(self, row: int, column: int) -> Scalar:
         rows, columns = self.block
@@ -103,9 +113,60 @@ class Array:
         return select((row < self.block[0]) & (column < self.block[1]), picked, self.rest)
 
 
+class TallArray(Array):
+    """Also holds each column as one scalar, for what can work on all rows at once. Both forms are built on demand."""
+
+    def __init__(
+        self,
+        columns: Callable[[], Sequence[Scalar]],
+        items: Callable[[], Sequence[Scalar]] | None,
+        shape: tuple[int, int],
+        block: tuple[int, int],
+        rest: Scalar = EMPTY,
+    ) -> None:
+        (self.height, self.width), self.block, self.rest, self.size = shape, block, rest, None
+        self._remembered, self._columns, self._items = {}, columns, items
+
+    @cached_property
+    def columns(self) -> Sequence[Scalar]:
+        return self._columns()
+
+    @cached_property
+    def items(self) -> Sequence[Scalar]:  # type: ignore[override]
+        check_size(self.block[0] * self.block[1])
+        if self._items:
+            return self._items()
+        return [*chain.from_iterable(zip(*(every_row(column, self.block[0]) for column in self.columns)))]
+
+    @property
+    def rows(self) -> int:
+        return 0
+
+
+def side_by_side(arrays: Sequence[Array]) -> list[tuple[Scalar, ...]]:
+    """For each column, its scalar in each array. Nothing unless all are tall and alike in shape."""
+    tall = [x for x in arrays if isinstance(x, TallArray) and (x.shape, x.block) == (arrays[0].shape, arrays[0].block)]
+    return [*zip(*(array.columns for array in tall))] if len(tall) == len(arrays) else []
+
+
+def check_each_row(count: int, rows: int) -> None:
+    """Items times rows would be too many. Cell by cell, the rows can share their work."""
+    if rows and count > MOST_ITEMS_A_ROW:
+        raise Unsupported("reads a large range anew in each row")
+
+
 def check_size(count: int) -> None:
     if count > MOST_ITEMS:
         raise Unsupported(f"works on an array of more than {MOST_ITEMS:,} items")
+
+
+def sum_over(arrays: Sequence[Array], term: Callable[[Sequence[Scalar]], Node]) -> Node:
+    """Of a term that is made of the items at one place in equally shaped arrays."""
+    if not (columns := side_by_side(arrays)):
+        return total(term(items) * places for items, places in aligned(arrays))
+    rows, others = arrays[0].block[0], arrays[0].count - arrays[0].block[0] * arrays[0].block[1]
+    inside = reduced(Op.ADD, total(map(term, columns)), rows)
+    return inside + term([array.rest for array in arrays]) * others if others else inside
 
 
 def aligned(arrays: Sequence[Array]) -> Iterator[tuple[Sequence[Scalar], int]]:
@@ -128,6 +189,9 @@ def broadcast(function: Callable[..., Scalar], values: Sequence["Scalar | Array"
     arrays = [value for value in values if isinstance(value, Array)]
     if not arrays:
         return function(*values)
+    with suppress(Unsupported):  # what needs a constant may yet work item by item
+        if tall := _broadcast_columns(function, values, arrays):
+            return tall
     height, width = max(array.height for array in arrays), max(array.width for array in arrays)
     large = [array for array in arrays if array.count > 1] or arrays
     size = large[0].size
@@ -139,6 +203,8 @@ def broadcast(function: Callable[..., Scalar], values: Sequence["Scalar | Array"
     if size or all(array.shape == (height, width) for array in large):
         rows, columns = max(array.block[0] for array in large), max(array.block[1] for array in large)
         rows, columns = min(rows, height), min(columns, width)
+
+    check_each_row(rows * columns, max(x.rows for x in values))
 
     def item(row: int, column: int) -> Scalar:
         result = function(*[x.stretched(row, column) if isinstance(x, Array) else x for x in values])
@@ -154,6 +220,24 @@ def broadcast(function: Callable[..., Scalar], values: Sequence["Scalar | Array"
     return Array(Array.build(rows, columns, item).items, height, width, (rows, columns), rest, size)
 
 
+def _broadcast_columns(
+    function: Callable[..., Scalar], values: Sequence["Scalar | Array"], arrays: Sequence[Array]
+) -> Array | None:
+    def applied(items: Iterable[Scalar]) -> Scalar:
+        remaining = iter(items)
+        arguments = [next(remaining) if isinstance(x, Array) else x for x in values]
+        result = function(*arguments)
+        if not result.fixed and all(x.fixed for x in arguments):
+            raise Unsupported("has a doubtful case in some rows")
+        return result
+
+    if not (columns := [*map(applied, side_by_side(arrays))]):
+        return None
+    first = arrays[0]
+    rest = EMPTY if first.block == first.shape else applied(array.rest for array in arrays)
+    return TallArray(lambda: columns, None, first.shape, first.block, rest)
+
+
 def same_size(first: tuple[Node, Node] | None, second: tuple[Node, Node] | None) -> bool:
     if first is None or second is None:
         return first is second
@@ -161,11 +245,25 @@ def same_size(first: tuple[Node, Node] | None, second: tuple[Node, Node] | None)
     while pairs:
         a, b = pair = pairs.pop()
         if a is not b and pair not in seen:
+            is_plain = type(a) in (Node, WholeInput) or (a.op is Op.LIST and a.args)
             if (a.op, a.value, len(a.args)) != (b.op, b.value, len(b.args)) or (a.constant and not a.safe):
+                return False
+            if not is_plain and not (isinstance(a, Items) and isinstance(b, Items) and a.entries == b.entries):
                 return False
             seen.add(pair)
             pairs += zip(a.args, b.args)
     return True
+
+
+MOVING, GROWING = "/", "*"
+"""In a block's template, a range that moves with the formula, or grows with it, has one of these before its sheet.
+
+It is given as the first row sees it. No real sheet has these signs in its name.
+"""
+
+
+def is_moving(area: Area) -> bool:
+    return area.sheet.startswith(MOVING)
 
 
 class Window(NamedTuple):

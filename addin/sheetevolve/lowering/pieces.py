@@ -1,16 +1,17 @@
 """Aggregates over ranges that overlap, as running totals and moving windows do, without n² nodes."""
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, TypeVar, cast
 
 from sheetevolve.formula.dependencies import SHARED_ROWS
 from sheetevolve.graph.arithmetic import SPAN_UNIT
+from sheetevolve.graph.columns import reduced
 from sheetevolve.graph.intervals import interval
 from sheetevolve.graph.nodes import Items, Node, after, list_operation
 from sheetevolve.graph.primitives import Op
-from sheetevolve.lowering.context import Context, shifted
-from sheetevolve.lowering.operands import Array, Operand, Window, fault_of
+from sheetevolve.lowering.context import Context, Fold, shifted
+from sheetevolve.lowering.operands import GROWING, MOVING, Array, Operand, TallArray, Window, fault_of
 from sheetevolve.lowering.scalar import Scalar
 from sheetevolve.workbook.address import Area
 
@@ -33,18 +34,46 @@ def pieces(area: Area) -> list[Area]:
     return found
 
 
-def summaries(context: Context, operands: Iterable[Operand], summarise: Callable[[Context, Operand], T]) -> list[T]:
-    """`summarise` of each operand, or of each piece of a tall one. Blanks at its end may be left out."""
+def summaries(
+    context: Context,
+    operands: Iterable[Operand],
+    summarise: Callable[[Context, Operand], T],
+    down: Callable[[T, Fold], T] | None,
+) -> list[T]:
+    """`summarise` of each operand, or of each piece of a tall one. Blanks at its end may be left out.
+
+    The first few ranges in a column are taken whole. More than that are likely to be a running total.
+
+    `down` turns the summary of each row into that of all rows.
+    """
+
+    def of_area(area: Area) -> T:
+        if down and (tall := context.cells.downwards(area)):
+            return down(summarise(context, tall.row), tall.fold)
+        return summarise(context, area)
+
     memo, found = context.cells.memo, []
     for operand in operands:
-        if not isinstance(operand, Area) or operand.height <= SHARED_ROWS:
+        if down and isinstance(operand, TallArray) and operand.block == operand.shape:
+            row, rows = Array(operand.columns, 1, operand.width), operand.height
+            found.append(down(summarise(context, row), partial(reduced, rows=rows)))
+        elif not isinstance(operand, Area):
             found.append(summarise(context, operand))
-            continue
-        for piece in pieces(context.cells.block(operand)):
-            if (summarise, piece) not in memo:
-                memo[summarise, piece] = summarise(context, piece)
-            found.append(cast(T, memo[summarise, piece]))
+        elif operand.height <= SHARED_ROWS or operand.sheet[0] in (MOVING, GROWING):
+            found.append(of_area(operand))
+        else:
+            area = context.cells.block(operand)
+            whole = cast(set[Area], memo.setdefault((summarise, area.sheet, area.left, area.right), set()))
+            whole.update([area] if len(whole) < _FEW else [])
+            for piece in [area] if area in whole else pieces(area):
+                if (summarise, piece) not in memo:
+                    memo[summarise, piece] = of_area(piece)
+                found.append(cast(T, memo[summarise, piece]))
     return found
+
+
+def add_down(x: Node, fold: Fold) -> Node:
+    return fold(Op.ADD, x)
 
 
 class Span(NamedTuple):

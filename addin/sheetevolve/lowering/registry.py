@@ -22,12 +22,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from sheetevolve.errors import CellError
 from sheetevolve.formula.syntax import Call, Expression, Literal
-from sheetevolve.graph.nodes import ONE, Node, after, failed, marked, node, require, where
+from sheetevolve.graph.nodes import ONE, Node, after, failed, marked, node, numbers_of, require, where
 from sheetevolve.graph.primitives import Op
 from sheetevolve.lowering.context import Context
-from sheetevolve.lowering.operands import Areas, Array, Choice, Operand, Window, broadcast, fault_of, narrowed
+from sheetevolve.lowering.operands import (
+    Areas,
+    Array,
+    Choice,
+    Operand,
+    Window,
+    broadcast,
+    check_each_row,
+    fault_of,
+    narrowed,
+)
 from sheetevolve.lowering.scalar import (
     BLANK,
     BOOLEAN,
@@ -70,6 +82,7 @@ class Function:
     repeats: bool
     wants_context: bool
     evolving_size: bool
+    searches: bool
 
     @property
     def category(self) -> str:
@@ -144,12 +157,24 @@ class Function:
     def _call(self, context: Context, kinds: list[object], arguments: list[typing.Any], faults: list[Node]) -> Operand:
         """Turns the arguments that must be numbers into nodes, in place. An error in one is the result."""
         guards = []
+        if not (self._takes_no_ranges or self.searches):
+            check_each_row(max(map(_count, arguments), default=0), max(map(_rows, arguments), default=0))
         for i, kind in enumerate(kinds):
             if kind in _AS_NODE and arguments[i] is not None:
                 arguments[i] = _as_number(arguments[i], kind)
                 guards.append(arguments[i])
         result = self.body(context, *arguments) if self.wants_context else self.body(*arguments)
         return _guarded(number(result) if isinstance(result, Node) else result, guards + faults)
+
+
+def _count(argument: object) -> int:
+    if isinstance(argument, Array):
+        return argument.block[0] * argument.block[1]
+    return len(argument) if isinstance(argument, list) else 0
+
+
+def _rows(argument: object) -> int:
+    return argument.rows if isinstance(argument, Scalar | Array) else 0
 
 
 def _read_whole(context: Context, kind: object, given: Operand | None) -> object:
@@ -160,7 +185,7 @@ def _read_whole(context: Context, kind: object, given: Operand | None) -> object
     return numbers_in(context, given) if kind is Numbers else given
 
 
-class _Refused(Exception):
+class _Refused(Unsupported):
     pass
 
 
@@ -171,7 +196,7 @@ def refuse(circumstance: str) -> typing.NoReturn:
 
 def doubting(flag: Node, value: Node, circumstance: str) -> Node:
     """`value`, marked as doubtful wherever `flag` is 1. The text completes "uses NAME ..."."""
-    return refuse(circumstance) if flag.number else marked(flag, value)
+    return refuse(circumstance) if flag.fixed and np.nan_to_num(numbers_of(flag)).any() else marked(flag, value)
 
 
 def known(x: Node, what: str) -> float:
@@ -186,8 +211,11 @@ _PLAIN = frozenset({Scalar, type(None), *typing.get_args(Expression)})
 _WORTH_REMEMBERING = 16
 
 
-def function(*names: str, evolving_size: bool = False) -> Callable[[F], F]:
-    """Register under Excel's names. `evolving_size`: blanks past the end of an Array do it no harm."""
+def function(*names: str, evolving_size: bool = False, searches: bool = False) -> Callable[[F], F]:
+    """Register under Excel's names. `evolving_size`: blanks past the end of an Array do it no harm.
+
+    `searches`: a large range costs it little for each further key.
+    """
 
     def register(body: F) -> F:
         parameters = list(inspect.signature(body).parameters.values())
@@ -195,7 +223,7 @@ def function(*names: str, evolving_size: bool = False) -> Callable[[F], F]:
         parameters = parameters[wants_context:]
         repeats = bool(parameters) and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL
         described = tuple(_Parameter(_kind(item.annotation), item.default) for item in parameters)
-        entry = Function(typing.cast(typing.Any, body), described, repeats, wants_context, evolving_size)
+        entry = Function(typing.cast(typing.Any, body), described, repeats, wants_context, evolving_size, searches)
         FUNCTIONS.update(dict.fromkeys(names, entry))
         return body
 
@@ -264,7 +292,7 @@ def numbers_in(context: Context, operand: Operand) -> Numbers:
             for value, counted in numbers_in(context, option)
         ]
     array = context.array(operand)
-    return array.remember("numbers", lambda: numbers_of(array))
+    return array.remember("numbers", lambda: numbers_among(array))
 
 
 def numbers_with_rest(context: Context, operand: Operand, repeat: bool) -> Numbers:
@@ -276,7 +304,7 @@ def numbers_with_rest(context: Context, operand: Operand, repeat: bool) -> Numbe
     return [*map(as_item, operand.items), Item(value * times, counted * times)]
 
 
-def numbers_of(array: Array) -> Numbers:
+def numbers_among(array: Array) -> Numbers:
     rest = array.rest
     items = array.every_item() if rest.kinds & NUMBER or not rest.data.safe else array.items
     return [item for item in map(as_item, items) if item.counted.number != 0 or not item.value.safe]

@@ -85,6 +85,16 @@ class Scalar(NamedTuple):
         return self.data.constant and (self.kind.constant or not self.data.safe)
 
     @property
+    def fixed(self) -> bool:
+        """Whether it is a constant, or a column of them."""
+        return self.data.fixed and (self.kind.fixed or self.constant)
+
+    @property
+    def rows(self) -> int:
+        """0 unless it stands for a column: see columns.py."""
+        return self.data.rows or self.kind.rows
+
+    @property
     def value(self) -> Value:
         """Of a constant."""
         code = self.data.code.value if self.data.code is not None else 0.0
@@ -136,7 +146,7 @@ def filled(value: Scalar) -> Scalar:
     return Scalar(value.data, kind, kinds, value.texts)
 
 
-def _on_common_texts(options: Sequence[Scalar]) -> tuple[list[Node], tuple[str, ...], int]:
+def on_common_texts(options: Sequence[Scalar]) -> tuple[list[Node], tuple[str, ...], int]:
     """Each option's data with its texts numbered in one shared list; that list; and all their kinds."""
     places: dict[str, int] = {}
     data, kinds = [], 0
@@ -154,7 +164,7 @@ def _on_common_texts(options: Sequence[Scalar]) -> tuple[list[Node], tuple[str, 
 def select(condition: Node, chosen: Scalar, otherwise: Scalar) -> Scalar:
     if condition.constant:
         return number(condition) if not condition.safe else chosen if condition.value else otherwise
-    data, texts, kinds = _on_common_texts((chosen, otherwise))
+    data, texts, kinds = on_common_texts((chosen, otherwise))
     kind = _KIND_NODES[kinds] if kinds in _KIND_NODES else where(condition, chosen.kind, otherwise.kind)
     return Scalar(where(condition, *data), kind, kinds, texts)
 
@@ -163,7 +173,7 @@ class Options:
     """Values to pick from by an evolving position. Built once, however many formulas pick."""
 
     def __init__(self, options: Sequence[Scalar]) -> None:
-        data, self._texts, self._kinds = _on_common_texts(options)
+        data, self._texts, self._kinds = on_common_texts(options)
         self._data = Items(data)
         self._kind = None if self._kinds in _KIND_NODES else Items(option.kind for option in options)
 

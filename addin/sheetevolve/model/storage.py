@@ -17,7 +17,7 @@ from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Mod
 from sheetevolve.model.options import Options
 from sheetevolve.model.solver import has_solver_model, read_solver_model
 from sheetevolve.search.space import Kind
-from sheetevolve.workbook.patching import escape_text
+from sheetevolve.workbook.sheet_text import escape_text
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
 

@@ -16,7 +16,7 @@ from sheetevolve.formula.printer import formula_text
 from sheetevolve.formula.syntax import Reference
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.package import Package, parse_xml
-from sheetevolve.workbook.patching import escape_text
+from sheetevolve.workbook.sheet_text import escape_text
 
 COLOURS = ("2F6FB2", "E08A1E")
 ROWS_COVERED = 18

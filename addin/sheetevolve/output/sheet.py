@@ -6,16 +6,19 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from lxml import etree
+from openpyxl.utils.cell import get_column_letter
 
 from sheetevolve.formula.printer import literal_text
 from sheetevolve.output.chart import Chart, add_charts
 from sheetevolve.output.styles import Style, Styles
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
 from sheetevolve.workbook.package import MAIN, OFFICE, RELATIONSHIP_ID, Element, Package
-from sheetevolve.workbook.patching import replace_names, set_value
+from sheetevolve.workbook.patching import replace_names
+from sheetevolve.workbook.sheet_text import to_xml, value_xml
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value, display
 
@@ -84,7 +87,7 @@ def _is_untouched(book: Workbook, name: str) -> bool:
 
 
 def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -> None:
-    root = _worksheet(sheet, Styles(package))
+    root = _worksheet(sheet)
     if part := book.sheets.get(sheet.name):
         package.unlink_all(part)
     else:
@@ -98,6 +101,7 @@ def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -
     if sheet.charts:
         etree.SubElement(root, MAIN + "drawing", {RELATIONSHIP_ID: add_charts(package, part, sheet.charts)})
     package.store(part, root)
+    package.parts[part] = package.parts[part].replace(b"<sheetData/>", _cells_xml(sheet, Styles(package)).encode())
     content = _fingerprint(
         (Cell(sheet.name, row, column), _storable(entry.value))
         for row, entries in enumerate(sheet.rows, 1)
@@ -106,7 +110,7 @@ def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -
     replace_names(package, sheet.name, _MARK, {_MARK: _mark(sheet.name, subject), _CONTENT: content, **sheet.names})
 
 
-def _worksheet(sheet: NewSheet, styles: Styles) -> Element:
+def _worksheet(sheet: NewSheet) -> Element:
     root = etree.Element(MAIN + "worksheet", nsmap={None: MAIN[1:-1], "r": OFFICE})
     etree.SubElement(etree.SubElement(root, MAIN + "sheetPr"), MAIN + "pageSetUpPr", fitToPage="1")
     views = etree.SubElement(root, MAIN + "sheetViews")
@@ -114,20 +118,24 @@ def _worksheet(sheet: NewSheet, styles: Styles) -> Element:
     columns = etree.SubElement(root, MAIN + "cols")
     for i, width in enumerate(sheet.widths, 1):
         etree.SubElement(columns, MAIN + "col", min=str(i), max=str(i), width=str(width), customWidth="1")
-    data = etree.SubElement(root, MAIN + "sheetData")
+    etree.SubElement(root, MAIN + "sheetData")
+    etree.SubElement(root, MAIN + "pageSetup", orientation="landscape", fitToHeight="0")
+    return root
+
+
+def _cells_xml(sheet: NewSheet, styles: Styles) -> str:
+    pieces, index = ["<sheetData>"], cache(styles.index)
     for number, entries in enumerate(sheet.rows, 1):
-        row = etree.SubElement(data, MAIN + "row", r=str(number))
+        pieces.append(f'<row r="{number}">')
         for column, (value, style, formula) in enumerate(entries, 1):
             if (value is not None and value != "") or style is not Style.PLAIN:
-                typed = isinstance(value, str) and value.startswith(tuple("=+-@"))
-                address = Cell(sheet.name, number, column).address
-                cell = etree.SubElement(row, MAIN + "c", r=address, s=str(styles.index(style, quoted=typed)))
-                if formula:
-                    etree.SubElement(cell, MAIN + "f").text = formula
-                set_value(cell, _storable(value), computed=bool(formula))
-    etree.SubElement(root, MAIN + "pageSetup", orientation="landscape", fitToHeight="0")
+                look = index(style, isinstance(value, str) and value.startswith(("=", "+", "-", "@")))
+                kind, content = value_xml(_storable(value), computed=bool(formula))
+                content = f"<f>{to_xml(formula)}</f>{content}" if formula else content
+                pieces.append(f'<c r="{get_column_letter(column)}{number}" s="{look}"{kind}>{content}</c>')
+        pieces.append("</row>")
     styles.store()
-    return root
+    return "".join([*pieces, "</sheetData>"])
 
 
 def _storable(value: Value) -> Value:

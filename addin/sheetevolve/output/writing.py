@@ -16,7 +16,7 @@ from sheetevolve.solving.verdict import Disagrees, worst
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.attachment import read_attachments, write_attachments
 from sheetevolve.workbook.package import Package
-from sheetevolve.workbook.patching import editing_sheets, replace_names, request_recalculation, set_value
+from sheetevolve.workbook.patching import replace_names, request_recalculation, write_values
 from sheetevolve.workbook.values import Value
 
 
@@ -72,11 +72,7 @@ def _calculate_readers(of: Slice, readers: list[Cell], changed: list[Cell], sett
 def solved_package(outcome: Outcome, changes: Changes, names: dict[str, str], record: tuple[str, str]) -> Package:
     book, sheet = outcome.problem.book, outcome.problem.model.sheet
     package = book.package.copy()
-    with editing_sheets(package, book.sheets) as editors:
-        for cell, value in changes.constants.items():
-            set_value(editors[cell.sheet].cell(cell), value, computed=False)
-        for cell, value in (changes.results | dict.fromkeys(changes.left_for_excel)).items():
-            set_value(editors[cell.sheet].cell(cell), value, computed=True)
+    write_values(package, book, changes.constants | changes.results | dict.fromkeys(changes.left_for_excel))
     key, text = record
     replace_names(package, sheet, PREFIX, names | {RUN_NAME: f'"{key}"'})
     in_use = {record_key(book, other) for other in book.sheets if other != sheet}

@@ -14,7 +14,7 @@ from sheetevolve.search.differential import evolve
 from sheetevolve.search.exhaustive import candidate_count, try_everything
 from sheetevolve.search.linear import cuts_against, next_best, solve_linear
 from sheetevolve.search.neighbours import creep, descend_order, descend_wholes, kick, pair_moves, single_steps
-from sheetevolve.search.protocol import Conclusion, Memory, Point, Row, Scores, Steps, Stop, Structure
+from sheetevolve.search.protocol import Conclusion, Memory, Point, Program, Row, Scores, Steps, Stop, Structure
 from sheetevolve.search.refinement import refine
 from sheetevolve.search.repair import Repair, holds_for_wholes
 from sheetevolve.search.runaway import runs_away
@@ -85,8 +85,8 @@ class Auto:
     def _policy(self) -> Steps[Conclusion]:
         space, structure = self._space, self._structure
         self._best = (yield self._seeds).best(self._seeds)
-        if structure.objective is not None:
-            conclusion = yield from self._solve_linear(structure.objective)
+        if structure.program is not None:
+            conclusion = yield from self._solve_linear(structure.program)
             if conclusion:
                 return conclusion
         if candidate_count(space) <= max(500, min(structure.pace * 0.3, 4e6)):
@@ -119,12 +119,12 @@ class Auto:
                 break
         return Conclusion(Stop.NO_PROGRESS)
 
-    def _solve_linear(self, objective: Floats) -> Steps[Conclusion | None]:
+    def _solve_linear(self, program: Program) -> Steps[Conclusion | None]:
         """The solver's tolerances are not ours, so the scores must bear out what it says."""
-        space, rows, is_exact = self._space, list(self._structure.rows), True
+        space, objective, rows, is_exact = program.space, program.objective, list(program.rows), True
         for _ in range(_MOST_CUTS):
             x, conclusion = solve_linear(space, objective, rows, self._seconds_left)
-            found = self._best if x is None else (yield from self._score(x))
+            found = self._best if x is None else (yield from self._score(x[: self._space.size]))
             self._note(found)
             if x is None or conclusion is None:
                 return conclusion if is_exact and self._best.violation else None

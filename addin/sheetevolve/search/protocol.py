@@ -90,8 +90,8 @@ class Rows(NamedTuple):
 Row: TypeAlias = tuple[dict[int, float], float, float, float]
 
 
-class Restatement(NamedTuple):
-    """A piecewise linear model as a linear one. Its first columns are the genes."""
+class Program(NamedTuple):
+    """A linear program for a model that is linear, or piecewise linear. Its first columns are the genes."""
 
     space: Space
     objective: Floats
@@ -111,8 +111,8 @@ class Structure:
     """No cost can be lower."""
     rows: tuple[Row, ...] = ()
     """The constraints that are linear."""
-    objective: Floats | None = None
-    """Given only if the cost is linear and `rows` are all the constraints."""
+    program: Program | None = None
+    """Given only if the cost and all the constraints are linear."""
     smooth: bool = False
     details: Callable[[Floats], Floats] | None = None
     """(n, genes) to (n, 3 + gaps): cost, violation, a smooth cost to steer by without the penalties,
@@ -127,7 +127,7 @@ class Structure:
     """Whether the cost is that sum itself."""
     unread: tuple[int, ...] = ()
     """Genes that make no difference."""
-    restate: Callable[[], Restatement | None] = lambda: None
+    restate: Callable[[], Program | None] = lambda: None
 
 
 class Stop(Enum):
@@ -169,7 +169,7 @@ class Conclusion:
     """The seconds or generations, if a limit ended the search."""
     gap: float | None = None
     prices: Floats | None = None
-    """For each of Structure.rows, the cost of moving its limit up by one."""
+    """For each row of Structure.program, the cost of moving its limit up by one."""
 
 
 class Memory(NamedTuple):

@@ -58,6 +58,12 @@ class Space:
     def size(self) -> int:
         return len(self.low)
 
+    def with_free_columns(self, count: int) -> "Space":
+        """For a linear program's extra variables."""
+        extra, edge = Chromosome(Kind.REAL, self.size, self.size + count), np.full(count, np.inf)
+        parts = np.append(self.low, -edge), np.append(self.high, edge), np.append(self.start, np.zeros(count))
+        return Space((*self.chromosomes, extra), *parts) if count else self
+
     def of_kind(self, *kinds: Kind) -> Flags:
         return np.repeat([part.kind in kinds for part in self.chromosomes], [part.size for part in self.chromosomes])
 

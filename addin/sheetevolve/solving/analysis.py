@@ -2,57 +2,76 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
+from sheetevolve.graph.flat import flatten
+from sheetevolve.graph.linear import Affine, linear_forms
 from sheetevolve.graph.nodes import ZERO, Node
-from sheetevolve.graph.structure import Affine, Shape
+from sheetevolve.graph.structure import is_smooth, residuals_of, without_needless_tests
 from sheetevolve.model.definition import Sense
-from sheetevolve.search.protocol import Row
-from sheetevolve.search.space import Floats
+from sheetevolve.search.protocol import Program, Row
+from sheetevolve.search.space import Space
 from sheetevolve.solving.model_cells import Rule
-from sheetevolve.solving.scoring import Scoring
+from sheetevolve.solving.scoring import Comparison, Scoring, comparisons
 
 
 class Analysis:
-    def __init__(self, scoring: Scoring, rules: Sequence[Rule], whole: Sequence[bool]) -> None:
-        goals, nodes = scoring.model.goals, scoring.nodes
+    def __init__(self, scoring: Scoring, rules: Sequence[Rule], space: Space) -> None:
+        self._scoring, self._space = scoring, space
         fitness = scoring.fitness or [ZERO]
-        shape = Shape([*fitness, *(nodes[rule.left] - nodes[rule.right] for rule in rules)])
-        forms = shape.affine()
+        every = comparisons(rules, scoring.readings)
+        self._outputs = without_needless_tests([*fitness, *(x.left - x.right for x in every)])
+        columns = map(Comparison.output, every, self._outputs[len(fitness) :])
+        forms, self.definitions = linear_forms(flatten([*self._outputs[: len(fitness)], *columns]), space.size)
+        """Of the extra variables that stand for running balances. They are numbered after the genes."""
+        self._fitness = forms[0] if len(fitness) == 1 else None
         self.linear = all(forms)
-        self.smooth = self.linear or shape.smooth(whole)
+        self.smooth = self.linear or is_smooth(self._outputs, (~space.real).tolist())
         """In the real genes, while the whole ones are held."""
-        self._shape, self._genes = shape, len(whole)
-        self.rows: list[Row] = []
-        self.row_of: dict[Rule, int] = {}
-        for rule, form in zip(rules, forms[len(fitness) :]):
-            if form:
-                self.row_of[rule] = len(self.rows)
-                self.rows.append(_row(form, rule.constraint.relation, rule.constraint.tolerance, scoring.price(rule)))
-        self.objective: Floats | None = None
+        self.linear_rules = {
+            rule: _row(form, rule.constraint.relation, rule.constraint.tolerance, price)
+            for rule, form, price in zip(rules, forms[len(fitness) :], chain(*map(scoring.prices_of, every)))
+            if form
+        }
         self.residuals: list[Node] = []
         self.squares = False
+        goals = scoring.model.goals
+        if len(goals) == 1 and not self.linear:
+            found = residuals_of(self._outputs[0]) if goals[0].sense is not Sense.MAXIMIZE else None
+            if found and not goals[0].target:
+                self.residuals, self.squares = found
+            elif goals[0].sense is Sense.TARGET:
+                self.residuals = [fitness[0] - goals[0].target]
+
+    @cached_property
+    def rows(self) -> tuple[Row, ...]:
+        """The linear rules that need no extra variable."""
+        size = self._space.size
+        return tuple(row for row in self.linear_rules.values() if not self.definitions or max(row[0], default=0) < size)
+
+    @cached_property
+    def program(self) -> Program | None:
+        """The model itself, if it is linear. Its first rows are the rules, in their order."""
+        if not (self.linear and (form := self._fitness)):
+            return None
+        space, goals = self._space.with_free_columns(len(self.definitions)), self._scoring.model.goals
+        rows, objective = [*self.linear_rules.values()], np.zeros(space.size)
+        for column, (terms, constant) in enumerate(self.definitions, self._space.size):
+            rows.append(_row(Affine(terms | {column: -1.0}, constant), "=", 0.0, math.inf))
         sense = goals[0].sense if goals else Sense.MINIMIZE
-        if len(fitness) > 1:
-            return
-        if self.linear and (form := forms[0]):
-            self.objective = np.zeros(len(whole))
-            if sense is Sense.TARGET:
-                self.rows.append(_row(form._replace(constant=form.constant - goals[0].target), "=", 0.0, 1.0))
-            else:
-                self.objective[list(form.terms)] = np.multiply(
-                    list(form.terms.values()), -1 if sense is Sense.MAXIMIZE else 1
-                )
-        elif sense is not Sense.MAXIMIZE and (found := shape.squares(0)) and not (goals and goals[0].target):
-            self.residuals, self.squares = found
-        elif sense is Sense.TARGET:
-            self.residuals = [fitness[0] - goals[0].target]
+        if sense is Sense.TARGET:
+            rows.append(_row(form._replace(constant=form.constant - goals[0].target), "=", 0.0, 1.0))
+        else:
+            objective[list(form.terms)] = np.multiply(list(form.terms.values()), -1 if sense is Sense.MAXIMIZE else 1)
+        return Program(space, objective, 0.0, tuple(rows), complete=True)
 
     @property
     def smooth_throughout(self) -> bool:
         """Whether the formulas have no kink or jump in any adjustable cell, whole or not."""
-        return self._shape.smooth([False] * self._genes)
+        return is_smooth(self._outputs, [False] * self._space.size)
 
 
 def _row(form: Affine, relation: str, tolerance: float, price: float) -> Row:

@@ -1,19 +1,21 @@
 """Compiles every formula of a workbook with nothing folded away, and compares with the saved values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sheetevolve.errors import UserError
+from sheetevolve.formula.blocks import Block
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.pinning import VOLATILE, Pinning
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.graph.doubts import doubts_about
 from sheetevolve.graph.nodes import input_node
 from sheetevolve.lowering.cells import CircularReference, Input, Lowering, NotCompilable
+from sheetevolve.lowering.columns import full_values
 from sheetevolve.lowering.scalar import constant, number
-from sheetevolve.solving.mirror import full_values, without_collection
+from sheetevolve.solving.mirror import without_collection
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
@@ -51,12 +53,16 @@ class _Everything(Lowering):
         else:
             super().lower_cell(home, area)
 
+    def lower_blocks(self, members: Sequence[Block]) -> bool:
+        return not VOLATILE.search(self.book.formulas[members[0].cells[0]].text) and super().lower_blocks(members)
+
     def fail(self, area: Area, failure: UserError) -> None:
         reason = "is circular" if isinstance(failure, CircularReference) else "cannot be read"
         for cell in area.cells():
             self.unsupported[cell] = failure.reason if isinstance(failure, NotCompilable) else reason
             saved = self.book.values.get(cell)
             self.scalars[cell] = number(input_node(len(self.point))) if type(saved) is float else constant(saved)
+            self.is_constant = False
             self.point += [saved] if type(saved) is float else []
 
 

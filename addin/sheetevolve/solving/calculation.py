@@ -8,24 +8,26 @@
 5. A formula that neither can calculate keeps Excel's value if what it reads is unchanged. Otherwise it has none.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from sheetevolve.engines.defects import Step, can_be_lent, depends_on_country, spoils_a_loan
 from sheetevolve.engines.ironcalc import EngineFailed, IronCalc, knows_function
 from sheetevolve.errors import CellError, UserError
+from sheetevolve.formula.blocks import Block
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.pinning import VOLATILE
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Call, Expression, walk
-from sheetevolve.lowering.cells import CircularReference, Lender, Lowering
+from sheetevolve.lowering.cells import Band, CircularReference, Lender, Lowering
+from sheetevolve.lowering.columns import fixed_values
 from sheetevolve.lowering.registry import FUNCTIONS
 from sheetevolve.lowering.scalar import Scalar
 from sheetevolve.solving.verdict import Disagrees, Unchecked, Verdict, worst
 from sheetevolve.solving.witness import Witness, formulas_to_witness
 from sheetevolve.workbook.address import Area, Cell
-from sheetevolve.workbook.values import Rows, Value, agree, is_close
+from sheetevolve.workbook.values import Rows, Value, agree, differing_places, is_close
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,12 @@ class Calculation:
 
     @classmethod
     def of(cls, cells: Lowering) -> "Calculation":
-        values = {cell: cells.scalars[cell].value for cell in cells.lowered}
+        values: dict[Cell, Value] = {}
+        for x in cells.lowered:
+            if isinstance(x, Band):
+                values.update(zip(x.block.cells, fixed_values(x.column, len(x.block.cells))))
+            else:
+                values[x] = cells.scalars[x].value
         borrowed = {cell: name for cell, name in cells.borrowed.items() if cell in values}
         return cls(values, cells.failures, borrowed, cells.resized)
 
@@ -143,6 +150,22 @@ class _Referee(Lowering):
                 self.contested[home] = results[home].value
             self.resized.pop(home, None)
             self.keep(area)
+
+    def lower_blocks(self, members: Sequence[Block]) -> bool:
+        """Only where no cell needs a decision of its own."""
+        book, verdicts = self.book, []
+        has_changed = self.blocks_read_moved_cells(members) or VOLATILE.search(book.formulas[members[0].cells[0]].text)
+        bands = self.results_of_blocks(members)
+        for block, column in bands:
+            ours, saved = fixed_values(column, len(block.cells)), [*map(book.values.get, block.cells)]
+            is_missing = set(saved) <= ({None, 0} if book.asks_recalculation else {None})
+            differing = [] if is_missing else differing_places(ours, saved)
+            if not has_changed and not all(saved[i] is None or _is_near(ours[i], saved[i]) for i in differing):
+                return False
+            verdicts.append(not is_missing and not differing)
+        for band in bands:
+            self.keep_block(band.block) if all(verdicts) else self.store_band(band)
+        return bool(bands)
 
     def _is_saved(self, cell: Cell, ours: Value) -> bool:
         return cell in self.book.values and is_close(ours, self.book.values[cell])

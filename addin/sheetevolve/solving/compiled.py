@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.graph.nodes import Node, post_order, total
+from sheetevolve.graph.flat import flatten
+from sheetevolve.graph.nodes import Node, total
 from sheetevolve.graph.primitives import Op
 from sheetevolve.model.definition import Sense
 from sheetevolve.search.protocol import Structure
@@ -19,7 +20,7 @@ from sheetevolve.solving.evaluators import Evaluator, Function, MirrorEvaluator,
 from sheetevolve.solving.notes import Check, Note
 from sheetevolve.solving.piecewise import restate
 from sheetevolve.solving.problem import Problem
-from sheetevolve.solving.scoring import Scoring, Units, allowance
+from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, comparisons
 from sheetevolve.solving.verdict import Disagrees
 
 _QUICK_TO_COMPILE = 1e6  # trials a second
@@ -62,7 +63,7 @@ class Compiled:
     @cached_property
     def outputs(self) -> Function:
         """(n, genes) to the model's cells."""
-        return self.evaluator.compile(lambda readings: [*readings.nodes.values()])[0]
+        return self.evaluator.compile(lambda readings: readings.outputs)[0]
 
     @cached_property
     def sampled_outputs(self) -> Floats:
@@ -75,13 +76,13 @@ class Compiled:
         spreads, offsets = [1.0] * count, [0.0] * len(model.goals)
         if not (self.problem.cells.rules or is_recalculated):
             return Units(spreads, offsets, {})
-        sampled = {cell: x[np.isfinite(x)] for cell, x in zip(outputs, self.sampled_outputs.T)}
         for i, goal in enumerate(model.goals):
-            if len(values := sampled[goal.cell]):
+            values = self.sampled_outputs[:, outputs.index(goal.cell)]
+            if len(values := values[np.isfinite(values)]):
                 spreads[i], middle = float(np.ptp(np.percentile(values, [10, 90]))) or 1.0, float(np.median(values))
                 if is_recalculated and goal.sense is not Sense.TARGET and spreads[i] < _MOSTLY_CONSTANT * abs(middle):
                     offsets[i] = middle
-        return Units(spreads, offsets, {cell: _typical(values) for cell, values in sampled.items()})
+        return Units(spreads, offsets, dict(zip(outputs, _typical(self.sampled_outputs).tolist())))
 
     @cached_property
     def _measuring(self) -> Evaluator:
@@ -115,14 +116,15 @@ class Compiled:
     def analysis(self) -> Analysis | None:
         if not isinstance(self.evaluator, MirrorEvaluator):
             return None
-        return Analysis(self.scoring, self.problem.cells.rules, (~self.problem.space.real).tolist())
+        return Analysis(self.scoring, self.problem.cells.rules, self.problem.space)
 
     @cached_property
     def unread(self) -> Flags:
         """The genes that neither a goal nor a constraint reads."""
         unread = np.full(self.problem.space.size, isinstance(self.evaluator, MirrorEvaluator))
         if unread.any():
-            unread[[int(x.value) for x in post_order(self.scoring.nodes.values()) if x.op is Op.INPUT]] = False
+            flat = flatten(self.scoring.readings.outputs)
+            unread[flat.numbers[flat.ops == Op.INPUT].astype(int)] = False
         return unread
 
     @cached_property
@@ -145,8 +147,8 @@ class Compiled:
             structure = replace(structure, restate=lambda: restate(scoring, space, analysis.rows))
         return replace(
             structure,
-            rows=tuple(analysis.rows),
-            objective=analysis.objective,
+            rows=analysis.rows,
+            program=analysis.program,
             smooth=analysis.smooth,
             squares=analysis.squares,
             unread=tuple(np.flatnonzero(self.unread).tolist()),
@@ -164,15 +166,16 @@ class Compiled:
         rules, tolerance = self.problem.cells.rules, self.problem.model.options.tolerance
 
         def nodes(scoring: Scoring) -> list[Node]:
-            hard = scoring.hard_rules
             failing = [
-                total(scoring.fails_in_sheet(rule) for rule in hard if (rule.constraint.relation == "=") == equalities)
+                total(x.total(x.fails_in_sheet) for x in scoring.hard if x.is_equality == equalities)
                 for equalities in (False, True)
             ]
-            sizes = scoring.term_sizes(rules)
-            allowances = [allowance(size, scoring.nodes[rule.right], tolerance) for rule, size in zip(rules, sizes)]
+            every = comparisons(rules, scoring.readings)
+            sizes = scoring.term_sizes(every)
+            allowances = [x.output(allowance(size, x.right, tolerance)) for x, size in zip(every, sizes)]
             single = scoring.rounding_errors[0], scoring.violation, *failing
-            lists = scoring.exact_costs, scoring.nodes.values(), sizes, allowances, scoring.target_allowances()
+            by_rule = [*map(Comparison.output, every, sizes), *allowances]
+            lists = scoring.exact_costs, scoring.readings.outputs, by_rule, scoring.target_allowances()
             return [*single, *(x for part in lists for x in part)]
 
         return self.function_of(nodes)[0]
@@ -188,8 +191,11 @@ class Compiled:
         return found
 
 
-def _typical(values: Floats) -> float:
-    return float(np.sort(np.abs(values))[len(values) // 2]) if len(values) else 0.0
+def _typical(sample: Floats) -> Floats:
+    """The median size in each column, errors apart."""
+    middles = np.isfinite(sample).sum(axis=0) // 2
+    sizes: Floats = np.nan_to_num(np.sort(np.abs(sample), axis=0)[middles, np.arange(len(middles))])
+    return sizes
 
 
 def trials_a_second(function: Callable[[Floats], object], candidates: Floats) -> float:

@@ -30,7 +30,7 @@ def confirm(compiled: Compiled, candidate: Floats | None, prices: Mapping[Rule, 
     [assessment] = compiled.assess(problem.space.start if candidate is None else candidate)
     if candidate is None:
         answer = describe_answer(problem, problem.layout.originals, problem.before, assessment, prices)
-        return Confirmation(answer, _NOTHING, compiled.dispute or of.verdict_on_baseline(constants_only=False))
+        return Confirmation(answer, _NOTHING, compiled.dispute or of.verdict_on_baseline())
     values, scored = problem.layout.values(candidate), as_values(assessment.outputs)
     if evaluator.name == "excel":
         return Confirmation(describe_answer(problem, values, scored, assessment), _NOTHING, Confirmed("Excel"))
@@ -40,7 +40,11 @@ def confirm(compiled: Compiled, candidate: Floats | None, prices: Mapping[Rule, 
         calculation = of.calculate(values)
     verdicts = witnessed(of.resolver, of.dependencies, calculation, dict(zip(of.inputs, values)), PROBES + 1)
     verdict = worst(
-        [verdict_on(calculation.borrowed, verdicts), of.verdict_on_constants, compiled.dispute or Confirmed()]
+        [
+            verdict_on(calculation.borrowed, verdicts),
+            of.verdict_on_baseline(calculation.values),
+            compiled.dispute or Confirmed(),
+        ]
     )
     if isinstance(verdict, Disagrees):
         return Confirmation(describe_answer(problem, values, scored, assessment), calculation, verdict)

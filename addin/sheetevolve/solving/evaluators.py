@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial, reduce
+from functools import cache, cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from sheetevolve.engines.ironcalc import Recalculation
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.readers import possible_readers
+from sheetevolve.graph.columns import reduced, stacked
 from sheetevolve.graph.nodes import ZERO, Node, greatest, input_node, node, post_order
 from sheetevolve.graph.primitives import Op
 from sheetevolve.search.space import Floats, Space
@@ -37,6 +38,11 @@ class Readings:
     real_inputs: Sequence[bool]
     least_size: Callable[[int], Node]
     """By an input's column."""
+
+    @cached_property
+    def outputs(self) -> list[Node]:
+        """The cells in their order, for a tape."""
+        return stacked([*self.nodes.values()])
 
     def size_of_input(self, x: Node) -> Node:
         least = self.least_size(int(x.value))
@@ -142,7 +148,8 @@ class MirrorEvaluator:
 
         @cache
         def dust_in(first: int, end: int) -> Node:
-            return reduce(greatest, (abs(input_node(j)) for j in range(first, end))) * _DUST
+            count = end - first
+            return reduced(Op.MAX, abs(input_node(first, rows=count * (count > 1))), count) * _DUST
 
         return Readings(
             self.mirror.nodes, real, lambda j: dust_in(part_of[j].first, part_of[j].end) if real[j] else ZERO

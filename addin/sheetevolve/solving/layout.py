@@ -104,7 +104,7 @@ class Layout:
     def _bound(self, cell: Cell, genes: Genes, absent: float) -> float:
         value = self._slice.value(cell)
         name = f"A bound of {genes.area}" if cell.sheet == MODEL_SHEET else f"{cell}, a bound of {genes.area},"
-        if self._slice.dependencies.surely_evolves(cell):
+        if self._slice.dependencies.evolves(cell) and self._slice.dependencies.by_cell.surely_evolves(cell):
             raise UserError(f"{name} depends on adjustable cells. Make it a constraint instead.")
         if cell in self._slice.baseline.failures:
             raise UserError(f"{name} has no value that we can calculate. Open the workbook in Excel, and save it.")

@@ -1,5 +1,7 @@
 """Every part of a model as cells: the adjustable ones, their bounds, and the two sides of each constraint."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import compress
 from typing import NamedTuple
 
@@ -14,14 +16,22 @@ from sheetevolve.workbook.values import Value, display
 MODEL_SHEET = "the model's own formulas"
 
 
-class Rule(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Rule:
     """One cell's worth of a constraint."""
 
     left: Cell
     right: Cell
     constraint: Constraint
-    left_text: str
-    right_text: str
+    as_typed: Callable[[Cell], str]
+
+    @property
+    def left_text(self) -> str:
+        return self.as_typed(self.left)
+
+    @property
+    def right_text(self) -> str:
+        return self.as_typed(self.right)
 
     @property
     def text(self) -> str:
@@ -46,24 +56,24 @@ class ModelCells:
     def __init__(self, model: Model, references: References) -> None:
         self._references = references
         self._made: dict[Expression, Cell] = {}
+        self._typed: dict[Cell, str] = {}
         self.extra: dict[Cell, str | float] = {}
         self.ranges = [self._range(genes) for genes in model.genes]
         self.inputs = [cell for adjustable in self.ranges for cell in adjustable.cells]
         self.rules: list[Rule] = []
         for constraint in model.constraints:
-            left, right = references.items(constraint.left), references.items(constraint.right)
-            for a, b in zip(
-                left * len(right) if len(left) == 1 else left, right * len(left) if len(right) == 1 else right
-            ):
-                self.rules.append(
-                    Rule(self._cell(a), self._cell(b), constraint, references.show(a), references.show(b))
-                )
+            left = self._cells(constraint.left, 1)
+            right = self._cells(constraint.right, len(left))
+            left *= len(right) if len(left) == 1 else 1
+            self.rules += (Rule(a, b, constraint, self.as_typed) for a, b in zip(left, right))
         sides = (side for rule in self.rules for side in (rule.left, rule.right))
         self.outputs = list(dict.fromkeys([*(goal.cell for goal in model.goals), *sides]))
 
     def as_typed(self, cell: Cell) -> str:
         """The user knows a cell of ours only by what was typed."""
-        return next(self._references.show(item) for item, made in self._made.items() if made == cell)
+        if cell.sheet == MODEL_SHEET:
+            return self._typed[cell]
+        return cell.address if cell.sheet == self._references.home.sheet else str(cell)
 
     def no_number(self, cell: Cell, value: Value) -> UserError:
         typed = self.as_typed(cell)
@@ -82,7 +92,12 @@ class ModelCells:
         return not isinstance(self.extra.get(cell), str)
 
     def _cells(self, bound: Expression | None, count: int) -> list[Cell]:
-        cells = [] if bound is None else [self._cell(item) for item in self._references.items(bound)]
+        if bound is None:
+            return []
+        if isinstance(tree := self._references.closed(bound), Reference):
+            cells = [*self._references.area(tree).cells()]
+        else:
+            cells = [*map(self._cell, self._references.items(tree))]
         return cells * count if len(cells) == 1 else cells
 
     def _cell(self, item: Expression) -> Cell:
@@ -90,6 +105,7 @@ class ModelCells:
             return item.area(item.sheet or "", self._references.home).first
         if item not in self._made:
             cell = self._made[item] = Cell(MODEL_SHEET, len(self._made) + 1, 1)
+            self._typed[cell] = self._references.show(item)
             self.extra[cell] = (
                 item.value if isinstance(item, Literal) and type(item.value) is float else formula_text(item)
             )

@@ -11,13 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sheetevolve.graph.nodes import Node, post_order
+from sheetevolve.graph.flat import flatten, written_out
+from sheetevolve.graph.nodes import Node, input_node, post_order
 from sheetevolve.graph.primitives import Op
-from sheetevolve.search.protocol import Restatement, Row
+from sheetevolve.search.protocol import Program, Row
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.solving.scoring import Scoring
 
 _MOST_COLUMNS, _MOST_SWITCHES, _MOST_WORK = 3000, 400, 2_000_000
+_MOST_NODES = 100_000
+_RESTATED = [
+    *(Op.INPUT, Op.CONSTANT, Op.FAILED, Op.AFTER, Op.ADD, Op.FINAL_ADD, Op.SUBTRACT, Op.FINAL_SUBTRACT, Op.MULTIPLY),
+    *(Op.DIVIDE, Op.MAX, Op.MIN, Op.ABS, Op.BELOW, Op.LESS, Op.SAME, Op.EQUAL, Op.SELECT, Op.FLOOR, Op.INT),
+]
 _SAFE_SPAN = 1e6  # beyond this, a switch that is off within the solver's tolerance still lets an amount through
 _STRICT = 1e-6  # by how much a real must exceed another to be greater
 
@@ -67,17 +73,21 @@ _Definition = Callable[[], Iterable[_Sum]]
 """Gives sums that must be at most 0."""
 
 
-def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row]) -> Restatement | None:
+def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row]) -> Program | None:
     """None if the model has no such form. Where limits are missing they are guessed, and it is not `complete`."""
+    flat = flatten([scoring.exact_costs[0], *scoring.gaps])
+    if len(flat.ops) > _MOST_NODES or space.size > _MOST_COLUMNS or not np.isin(flat.ops, _RESTATED).all():
+        return None
+    outputs = written_out(flat, [*map(input_node, range(space.size))])
     low, high = _implied_bounds(space, linear_rows)
     try:
         program = _Program(space, low, high)
         try:
-            return program.restate(scoring, complete=True)
+            return program.restate(scoring, outputs, complete=True)
         except _NeedsBounds:
             reach = 4 * max(program.largest_constant, np.abs(space.start).max())
             low, high = np.where(np.isinf(low), -reach, low), np.where(np.isinf(high), reach, high)
-            return _Program(space, low, high).restate(scoring, complete=False)
+            return _Program(space, low, high).restate(scoring, outputs, complete=False)
     except (_Unsuited, _NeedsBounds):
         return None
 
@@ -112,9 +122,10 @@ class _Program:
         self._widest = 0.0
         self.largest_constant = 1.0
 
-    def restate(self, scoring: Scoring, complete: bool) -> Restatement:
+    def restate(self, scoring: Scoring, outputs: Sequence[Node], complete: bool) -> Program:
+        """`outputs` are the cost and the gaps."""
         hard = [i for i, price in enumerate(scoring.prices) if price == math.inf]
-        cost, *gaps = self._sums([scoring.exact_costs[0], *(scoring.gaps[i] for i in hard)])
+        cost, *gaps = self._sums([outputs[0], *(outputs[1 + i] for i in hard)])
         rows: list[Row] = []
         pushes = {(j, weight > 0) for j, weight in cost.terms.items()}
 
@@ -135,7 +146,7 @@ class _Program:
         objective[list(cost.terms)] = list(cost.terms.values())
         added = (Chromosome(kind, j, j + 1) for j, kind in enumerate(self._kinds, self._space.size))
         space = Space((*self._space.chromosomes, *added), low, high, np.clip(0.0, low, high))
-        return Restatement(space, objective, cost.constant, tuple(rows), complete and self._widest <= _SAFE_SPAN)
+        return Program(space, objective, cost.constant, tuple(rows), complete and self._widest <= _SAFE_SPAN)
 
     def _sums(self, outputs: Sequence[Node]) -> list[_Sum]:
         sums: dict[Node, _Sum] = {}

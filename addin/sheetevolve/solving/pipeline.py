@@ -113,7 +113,7 @@ def _shadow_prices(compiled: Compiled, conclusion: Conclusion) -> dict[Rule, flo
     if conclusion.prices is None or analysis is None or not goals or goals[0].sense is Sense.TARGET:
         return {}
     sign = -1.0 if goals[0].sense is Sense.MAXIMIZE else 1.0
-    return {rule: sign * float(conclusion.prices[row]) + 0.0 for rule, row in analysis.row_of.items()}
+    return {rule: sign * float(conclusion.prices[row]) + 0.0 for row, rule in enumerate(analysis.linear_rules)}
 
 
 def _front(found: Found, candidates: Floats, feasible: bool) -> tuple[Alternative, ...]:

@@ -86,16 +86,22 @@ def _step(compiled: Compiled, x: Floats, state: Assessment, margin: float) -> Fl
     """A short move of the real genes, by a linear program in units so small that the solver's tolerance is none."""
     problem = compiled.problem
     space, values = problem.space, dict(zip(problem.cells.outputs, state.outputs.tolist()))
-    hard = set(compiled.scoring.hard_rules)
+    hard = {rule for x in compiled.scoring.hard for rule in x.rules}
     near: dict[Rule, tuple[float, float]] = {}
     for rule, size in zip(problem.cells.rules, state.sizes.tolist()):
         difference = values[rule.left] - values[rule.right]
         if rule in hard and size and abs(difference) <= _NEARLY_BINDING * size:
             near[rule] = difference, size
-    units = _gene_sizes(space, x) * _UNIT
+    definitions = compiled.analysis.definitions if compiled.analysis else []
+    space, units = space.with_free_columns(len(definitions)), (_gene_sizes(space, x) * _UNIT).tolist()
     rows: list[Row] = []
+    for column, (terms, _) in enumerate(definitions, len(x)):
+        units.append(max((abs(weight) * units[j] for j, weight in terms.items()), default=1.0))
+        terms = {j: weight * units[j] / units[column] for j, weight in terms.items()}
+        rows.append((terms | {column: -1.0}, 0.0, 0.0, math.inf))
+    is_real = space.real.tolist()
     for (rule, (difference, size)), gradient in zip(near.items(), _gradients(compiled, x, [*near])):
-        terms = {j: slope * units[j] / (size * _UNIT) for j, slope in gradient.items() if space.real[j]}
+        terms = {j: slope * units[j] / (size * _UNIT) for j, slope in gradient.items() if is_real[j]}
         aim, inset = -difference / (size * _UNIT), margin / _UNIT
         sides = {"<=": (-math.inf, aim - inset), ">=": (aim + inset, math.inf), "=": (aim, aim)}
         # A row is soft, because two limits may leave no room between them. An equality gives way last.
@@ -105,16 +111,16 @@ def _step(compiled: Compiled, x: Floats, state: Assessment, margin: float) -> Fl
             else []
         )
     for part in space.parts(Kind.BUDGET):
-        shares = units[part.genes] / units[part.genes].max()
+        shares = np.divide(units[part.genes], max(units[part.genes]))
         rows.append((dict(zip(range(part.first, part.end), shares.tolist())), 0.0, 0.0, math.inf))
-    moving = sorted({j for terms, *_ in rows for j in terms})
+    moving = sorted({j for terms, *_ in rows for j in terms if j < len(x) and is_real[j]})
     rows += [({j: 1.0}, 0.0, 0.0, 1e-2) for j in moving]
     reach = np.zeros(space.size)
-    reach[moving] = _LONGEST_MOVE
-    low, high = np.maximum((space.low - x) / units, -reach), np.minimum((space.high - x) / units, reach)
+    reach[moving], reach[len(x) :], here = _LONGEST_MOVE, np.inf, np.pad(x, (0, len(definitions)))
+    low, high = np.maximum((space.low - here) / units, -reach), np.minimum((space.high - here) / units, reach)
     moves = replace(space, chromosomes=(Chromosome(Kind.REAL, 0, space.size),), low=low, high=high)
     move = cheapest_point(moves, rows, _SECONDS)
-    return None if move is None else np.clip(x + move * units, space.low, space.high)
+    return None if move is None else np.clip(here + move * units, space.low, space.high)[: len(x)]
 
 
 def _gene_sizes(space: Space, x: Floats) -> Floats:
@@ -128,7 +134,7 @@ def _gene_sizes(space: Space, x: Floats) -> Floats:
 def _gradients(compiled: Compiled, x: Floats, rules: list[Rule]) -> Iterator[dict[int, float]]:
     """Of left - right: exact for a linear rule, and by differences for the others."""
     analysis, space, outputs = compiled.analysis, compiled.problem.space, compiled.problem.cells.outputs
-    linear = {rule: analysis.rows[row][0] for rule, row in analysis.row_of.items()} if analysis else {}
+    linear = {rule: row[0] for rule, row in analysis.linear_rules.items()} if analysis else {}
     slopes = np.zeros((0, 0))
     genes = np.flatnonzero(space.real & (space.low < space.high))
     if not all(rule in linear for rule in rules):

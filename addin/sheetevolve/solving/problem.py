@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from sheetevolve.formula.references import References
-from sheetevolve.model.definition import Constraint, Model
+from sheetevolve.model.definition import Model
 from sheetevolve.model.validation import validate
 from sheetevolve.search.repair import Repair
 from sheetevolve.search.space import Floats, Space
 from sheetevolve.solving.layout import Choices, Layout
-from sheetevolve.solving.model_cells import ModelCells, Rule
+from sheetevolve.solving.model_cells import ModelCells
 from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.solving.slice import Slice, cut_slice, random_cells
 from sheetevolve.workbook.snapshot import Workbook
@@ -81,10 +83,8 @@ def _notes_on_workbook(problem: Problem) -> Iterator[Note]:
 def _notes_on_constraints(problem: Problem) -> Iterator[Note]:
     """Either is usually a slip in an address."""
     evolves, show = problem.slice.dependencies.evolves, problem.references.show
-    whole: dict[Constraint, list[Rule]] = {}
-    for rule in problem.cells.rules:
-        whole.setdefault(rule.constraint, []).append(rule)
-    for constraint, rules in whole.items():
+    for constraint, run in groupby(problem.cells.rules, attrgetter("constraint")):
+        rules = [*run]
         text = f"{show(constraint.left)} {constraint.relation} {show(constraint.right)}"
         if not any(evolves(rule.left) or evolves(rule.right) for rule in rules):
             yield Note(Topic.IDLE_CONSTRAINT, text=text)

@@ -9,12 +9,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
+import numpy as np
+
+from sheetevolve.graph.columns import join, reduced, spread
 from sheetevolve.graph.intervals import interval
 from sheetevolve.graph.magnitude import magnitudes, without_constant
-from sheetevolve.graph.nodes import ZERO, Node, after, greatest, least, make, node, total, where
+from sheetevolve.graph.nodes import ZERO, Node, after, data, greatest, least, make, node, numbers_of, total, where
 from sheetevolve.graph.primitives import Op
-from sheetevolve.model.definition import Goal, Model, Priority, Sense
+from sheetevolve.model.definition import Constraint, Goal, Model, Priority, Sense
 from sheetevolve.solving.evaluators import Readings
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.workbook.address import Cell
@@ -42,8 +46,70 @@ class Units:
 
 def allowance(size: Node, limit: Node, tolerance: float) -> Node:
     """By how much a hard constraint or a target may be missed, given the magnitude of its terms."""
-    exact = least(size * NO_ROOM, abs(limit.value) * _MOST_OF_A_LIMIT) if limit.number else size * NO_ROOM
-    return greatest(exact, (abs(limit) if limit.number else size) * tolerance) if tolerance else exact
+    is_plain = _is_plain(limit)
+    exact = least(size * NO_ROOM, abs(limit) * _MOST_OF_A_LIMIT) if is_plain else size * NO_ROOM
+    return greatest(exact, (abs(limit) if is_plain else size) * tolerance) if tolerance else exact
+
+
+def _is_plain(limit: Node) -> bool:
+    """Whether a limit is a constant other than 0, and so shows the size of its constraint."""
+    return limit.fixed and limit.safe and bool(np.all(numbers_of(limit)))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Neighbouring rules of one constraint that are scored alike, with each side as one column."""
+
+    rules: Sequence[Rule]
+    left: Node
+    right: Node
+    is_continuous: bool
+    """Whether a real gene can move a side by a little."""
+
+    @property
+    def constraint(self) -> Constraint:
+        return self.rules[0].constraint
+
+    @property
+    def is_equality(self) -> bool:
+        return self.constraint.relation == "="
+
+    @cached_property
+    def excess(self) -> Node:
+        return self.right - self.left if self.constraint.relation == ">=" else self.left - self.right
+
+    @cached_property
+    def miss(self) -> Node:
+        return abs(self.excess) if self.is_equality else greatest(self.excess, 0)
+
+    @property
+    def fails_in_sheet(self) -> Node:
+        """1 where the user's own IF(left<=right, ...) would be false."""
+        if self.is_equality:
+            return ~make(Op.EQUAL, self.left, self.right)
+        return make(
+            Op.LESS, *((self.left, self.right) if self.constraint.relation == ">=" else (self.right, self.left))
+        )
+
+    def total(self, column: Node) -> Node:
+        return reduced(Op.ADD, column, len(self.rules))
+
+    def output(self, column: Node) -> Node:
+        return spread(column, len(self.rules))
+
+
+def comparisons(rules: Sequence[Rule], readings: Readings) -> list[Comparison]:
+    nodes, continuous = readings.nodes, readings.continuous
+
+    def manner(rule: Rule) -> tuple[int, bool, bool]:
+        left, right = nodes[rule.left], nodes[rule.right]
+        return id(rule.constraint), bool(right.number), left in continuous or right in continuous
+
+    runs = [([*run], key[2]) for key, run in groupby(rules, manner)]
+    return [
+        Comparison(run, join([nodes[x.left] for x in run]), join([nodes[x.right] for x in run]), is_continuous)
+        for run, is_continuous in runs
+    ]
 
 
 def goal_cost(goal: Goal, fitness: Node) -> Node:
@@ -54,25 +120,27 @@ def goal_cost(goal: Goal, fitness: Node) -> Node:
 
 class Scoring:
     def __init__(self, model: Model, rules: Sequence[Rule], readings: Readings, units: Units) -> None:
-        self.model, self.nodes, self._readings, self._units = model, readings.nodes, readings, units
-        self.hard_rules = [rule for rule in rules if rule.hard]
+        self.model, self.nodes, self.readings, self._units = model, readings.nodes, readings, units
+        self.comparisons = comparisons(rules, readings)
+        self.hard = [x for x in self.comparisons if x.rules[0].hard]
         parts = [self._varying_part(goal, offset) for goal, offset in zip(model.goals, units.offsets)]
         self.fitness = [varying for varying, _ in parts]
         self.offsets = [constant for _, constant in parts]
         self._raw = [*map(goal_cost, model.goals, self.fitness)] or [ZERO]
         self.gaps: list[Node] = []
-        """What the local solver keeps at or below 0."""
+        """What the local solver keeps at or below 0, as columns. The next two lists have an item for each row."""
         self.equalities: list[bool] = []
         self.prices: list[float] = []
         penalties = []
-        for rule in rules:
-            excess, is_equality = self.excess(rule), rule.constraint.relation == "="
-            if rule.hard:
-                self._add_gap(excess, is_equality, math.inf)
+        for x in self.comparisons:
+            prices = self.prices_of(x)
+            if x.rules[0].hard:
+                self._add_gaps(x.output(x.excess), x.is_equality, prices)
                 continue
-            for side in (excess, -excess) if is_equality else (excess,):
-                self._add_gap(side - rule.constraint.tolerance, False, self.price(rule))
-                penalties.append(greatest(self.gaps[-1], 0) * (self.price(rule) / units.spreads[0]))
+            for side in (x.excess, -x.excess) if x.is_equality else (x.excess,):
+                gap = side - x.constraint.tolerance
+                self._add_gaps(x.output(gap), False, prices)
+                penalties.append(x.total(greatest(gap, 0) * data(np.divide(prices, units.spreads[0]))))
         self.exact_costs = [raw + total(penalties) * spread for raw, spread in zip(self._raw, units.spreads)]
 
     def _varying_part(self, goal: Goal, offset: float) -> tuple[Node, float]:
@@ -81,52 +149,40 @@ class Scoring:
         varying, constant = without_constant(self.nodes[goal.cell])
         return varying - offset, constant + offset
 
-    def excess(self, rule: Rule) -> Node:
-        left, right = self.nodes[rule.left], self.nodes[rule.right]
-        return right - left if rule.constraint.relation == ">=" else left - right
-
-    def fails_in_sheet(self, rule: Rule) -> Node:
-        """1 where the user's own IF(left<=right, ...) would be false."""
-        left, right = self.nodes[rule.left], self.nodes[rule.right]
-        if rule.constraint.relation == "=":
-            return ~make(Op.EQUAL, left, right)
-        return make(Op.LESS, left, right) if rule.constraint.relation == ">=" else make(Op.LESS, right, left)
-
-    def term_sizes(self, rules: Sequence[Rule]) -> list[Node]:
-        return magnitudes([*map(self.excess, rules)], self._readings.size_of_input)
+    def term_sizes(self, comparisons: Sequence[Comparison]) -> list[Node]:
+        return magnitudes([x.excess for x in comparisons], self.readings.size_of_input)
 
     def _is_missed(self) -> list[Node]:
         """For each hard rule. An inequality that no real gene moves must hold exactly: no later step could mend it."""
-        tolerance, continuous = self.model.options.tolerance, self._readings.continuous
+        tolerance = self.model.options.tolerance
         flags, by_terms = {}, []
-        for rule in self.hard_rules:
-            limit, is_equality = self.nodes[rule.right], rule.constraint.relation == "="
-            if not (is_equality or tolerance or {self.nodes[rule.left], limit} & continuous):
-                flags[rule] = self.fails_in_sheet(rule)
-            elif limit.number and not is_equality:  # the limit is a term too, and costs nothing to find
-                flags[rule] = self._miss(rule) > allowance(abs(limit), limit, tolerance) * 0.99
+        for x in self.hard:
+            if not (x.is_equality or tolerance or x.is_continuous):
+                flags[x] = x.fails_in_sheet
+            elif _is_plain(x.right) and not x.is_equality:  # the limit is a term too, and costs nothing to find
+                flags[x] = x.miss > allowance(abs(x.right), x.right, tolerance) * 0.99
             else:
-                by_terms.append(rule)
-        for rule, size in zip(by_terms, self.term_sizes(by_terms)):
+                by_terms.append(x)
+        for x, size in zip(by_terms, self.term_sizes(by_terms)):
             # A little less than the final check allows, so that another engine's rounding cannot tip it over.
-            flags[rule] = self._miss(rule) > allowance(size, self.nodes[rule.right], tolerance) * 0.99
-        return [flags[rule] for rule in self.hard_rules]
-
-    def _miss(self, rule: Rule) -> Node:
-        return abs(self.excess(rule)) if rule.constraint.relation == "=" else greatest(self.excess(rule), 0)
+            flags[x] = x.miss > allowance(size, x.right, tolerance) * 0.99
+        return [flags[x] for x in self.hard]
 
     @cached_property
     def _relative_misses(self) -> list[Node]:
         sizes = self._units.sizes
-        return [
-            self._miss(rule)
-            / (abs(self.nodes[rule.right].number or 0) or max(sizes[rule.left], sizes[rule.right]) or 1)
-            for rule in self.hard_rules
-        ]
+
+        def size_of(x: Comparison) -> Node:
+            if _is_plain(x.right):
+                return abs(x.right)
+            return data(np.array([max(sizes[rule.left], sizes[rule.right]) or 1.0 for rule in x.rules]))
+
+        return [x.miss / size_of(x) for x in self.hard]
 
     @cached_property
     def violation(self) -> Node:
-        return total(where(flag, miss, 0) for flag, miss in zip(self._is_missed(), self._relative_misses))
+        misses = zip(self.hard, self._is_missed(), self._relative_misses)
+        return total(x.total(where(flag, miss, 0)) for x, flag, miss in misses)
 
     @cached_property
     def rounding_errors(self) -> list[Node]:
@@ -138,22 +194,23 @@ class Scoring:
         costs = self.exact_costs
         if charges_noise:
             costs = [cost + error * _NOISE_CHARGE for cost, error in zip(costs, self.rounding_errors)]
-        if not self.hard_rules:
+        if not self.hard:
             return costs
         # The allowance is there for rounding errors. A small charge keeps the search from living in it.
-        charge = least(total(self._relative_misses), 1e-4) * 10
+        charge = least(total(map(Comparison.total, self.hard, self._relative_misses)), 1e-4) * 10
         return [cost + abs(cost) * charge for cost in costs]
 
-    def price(self, rule: Rule) -> float:
-        if rule.hard:
-            return math.inf
-        limit = abs(self.nodes[rule.right].number or 0)
-        return WEIGHTS[rule.constraint.priority] * self._units.spreads[0] / max(1.0, limit)
+    def prices_of(self, x: Comparison) -> list[float]:
+        """For each rule, the penalty for missing it by 1."""
+        if x.rules[0].hard:
+            return [math.inf] * len(x.rules)
+        weight = WEIGHTS[x.constraint.priority] * self._units.spreads[0]
+        return [weight / max(1.0, abs(self.nodes[rule.right].number or 0)) for rule in x.rules]
 
-    def _add_gap(self, gap: Node, equality: bool, price: float) -> None:
-        self.gaps.append(gap)
-        self.equalities.append(equality)
-        self.prices.append(price)
+    def _add_gaps(self, gaps: Node, equality: bool, prices: list[float]) -> None:
+        self.gaps.append(gaps)
+        self.equalities += [equality] * len(prices)
+        self.prices += prices
 
     def score_nodes(self, charges_noise: bool) -> list[Node]:
         return [*self.costs(charges_noise), self.violation]
@@ -166,7 +223,7 @@ class Scoring:
 
     def target_allowances(self) -> list[Node]:
         goals = self.model.goals
-        sizes = magnitudes([self.nodes[x.cell] for x in goals if x.sense is Sense.TARGET], self._readings.size_of_input)
+        sizes = magnitudes([self.nodes[x.cell] for x in goals if x.sense is Sense.TARGET], self.readings.size_of_input)
         return [
             allowance(greatest(sizes.pop(0), abs(goal.target)), node(goal.target), self.model.options.tolerance)
             if goal.sense is Sense.TARGET

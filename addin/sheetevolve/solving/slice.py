@@ -1,11 +1,13 @@
 """The slice: the formulas that some output cells read, and their true values before a run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 
 from sheetevolve.errors import UserError
-from sheetevolve.formula.dependencies import Dependencies
+from sheetevolve.formula.blocks import Block
+from sheetevolve.formula.dependencies import Dependencies, cells_of
 from sheetevolve.formula.pinning import DRAWS, Pinning
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.lowering.cells import Input, Lowering
@@ -38,16 +40,12 @@ class Slice:
     def evolving(self) -> list[Cell]:
         return [cell for cell in self.formulas if self.dependencies.evolves(cell)]
 
-    def verdict_on_baseline(self, constants_only: bool) -> Verdict:
-        """On the values that we filled in. Excel's own need no witness."""
-        evolves, baseline = self.dependencies.surely_evolves, self.baseline
-        values = {x: value for x, value in baseline.values.items() if not (constants_only and evolves(x))}
+    def verdict_on_baseline(self, recalculated: Container[Cell] = ()) -> Verdict:
+        """On the values that we filled in. Excel's own need no witness, and nor do those since replaced."""
+        baseline = self.baseline
+        values = {x: baseline.values[x] for x in filterfalse(recalculated.__contains__, baseline.values)}
         borrowed = {cell: name for cell, name in baseline.borrowed.items() if cell in values}
         return verdict_on(borrowed, witnessed(self.resolver, self.dependencies, replace(baseline, values=values), {}))
-
-    @cached_property
-    def verdict_on_constants(self) -> Verdict:
-        return self.verdict_on_baseline(constants_only=True)
 
     def calculate(self, values: Sequence[Value]) -> Calculation:
         """By our own functions, one formula at a time, with these values in the inputs."""
@@ -83,8 +81,8 @@ def cut_slice(
     baseline = establish_baseline(resolver, since_saving, [*outputs, *also_read])
     resolver = resolver.with_values(baseline.values)
     dependencies = Dependencies(resolver, inputs)
-    dependencies.explore(since_saving.order)
-    return Slice(book, resolver, inputs, outputs, dict.fromkeys(since_saving.order), dependencies, baseline)
+    dependencies.explore(covered := since_saving.formulas())
+    return Slice(book, resolver, inputs, outputs, dict.fromkeys(covered), dependencies, baseline)
 
 
 def random_cells(of: Slice) -> list[Cell]:
@@ -111,6 +109,16 @@ class SliceLowering(Lowering):
 
     def must_lower(self, cell: Cell) -> bool:
         return cell in self.book.formulas and (self.dependencies.evolves(cell) or self._lacks_baseline(cell))
+
+    def lower_blocks(self, members: Sequence[Block]) -> bool:
+        baseline, cells = self._slice.baseline, cells_of(members)
+        if any(not found.keys().isdisjoint(cells) for found in (baseline.contested, baseline.failures) if found):
+            return False
+        if self._lacks_baseline(cells[0]) or self.blocks_read_moved_cells(members):
+            return super().lower_blocks(members)
+        for block in members:
+            self.keep_block(block)
+        return True
 
     def lower_cell(self, home: Cell, area: Area) -> None:
         may_keep = not self.dependencies.surely_evolves(home) and not self.reads_moved_cells(home)

@@ -9,7 +9,7 @@ from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.mirror import Mirror, compile_slice
 from sheetevolve.solving.slice import Slice, random_cells
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.patching import editing_sheets, set_value
+from sheetevolve.workbook.patching import write_values
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
 
@@ -18,9 +18,7 @@ Ranges = Mapping[Cell, tuple[float, float]]
 
 def with_inputs(book: Workbook, values: Mapping[Cell, Value]) -> Workbook:
     package = book.package.copy()
-    with editing_sheets(package, book.sheets) as editors:
-        for cell, value in values.items():
-            set_value(editors[cell.sheet].cell(cell), value, computed=False)
+    write_values(package, book, values)
     return replace(book.with_values(values), package=package, changed=tuple(values))
 
 

@@ -1,5 +1,6 @@
 """The stage `verify`: before the search, the mirror is held to the saved values and to IronCalc."""
 
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ from sheetevolve.solving.calculation import witnessed
 from sheetevolve.solving.mirror import Mirror
 from sheetevolve.solving.notes import Check
 from sheetevolve.solving.verdict import Confirmed, Verdict, worst
-from sheetevolve.workbook.values import agree
+from sheetevolve.workbook.values import agree, differing_places
 
 PROBES = 3
 _MOST_PROBES, _FORMULAS_IN_ALL_PROBES = 16, 400
 _MOST_DIFFERENCES = 20
+_LARGE = 5000
+"""Formulas. Beyond this one random point serves, since each block's rows are so many points themselves."""
 
 
 class Verification(NamedTuple):
@@ -23,7 +26,9 @@ class Verification(NamedTuple):
 
 def probe_count(mirror: Mirror) -> int:
     """A small model is tried at more random points, because that costs next to nothing."""
-    return max(PROBES, min(_MOST_PROBES, _FORMULAS_IN_ALL_PROBES // (len(mirror.compiled) + 1)))
+    if len(mirror.cells) > _LARGE:
+        return 1
+    return max(PROBES, min(_MOST_PROBES, _FORMULAS_IN_ALL_PROBES // (len(mirror.cells) + 1)))
 
 
 def verify(mirror: Mirror, probes: Floats, start: Floats | None) -> Verification:
@@ -35,8 +40,9 @@ def verify(mirror: Mirror, probes: Floats, start: Floats | None) -> Verification
         values, differing = calculation.values, []
         if turn == len(probes):
             # A difference may be only rounding that has grown along a chain. The witness will tell.
-            differing = [cell for cell, value in values.items() if not agree(value, of.value(cell))]
-            saved = [cell for cell in values if cell in of.book.values and cell not in of.baseline.values]
+            cells, before = [*values], [*map(of.resolver.book.values.get, values)]
+            differing = [cells[i] for i in differing_places([*values.values()], before, agree)]
+            saved = any(map(of.book.values.__contains__, filterfalse(of.baseline.values.__contains__, cells)))
             checks += [Check.SAVED_VALUES] if saved and not differing and not of.baseline.stale else []
         given = dict(zip(of.inputs, mirror.cell_values(point)))
         verdicts += witnessed(

@@ -8,11 +8,14 @@ IronCalc's defects, and shows exactly which operands a remaining difference is a
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
+from operator import itemgetter
 
 from sheetevolve.engines.defects import Defect, Step, known_defect
 from sheetevolve.engines.ironcalc import IronCalc
 from sheetevolve.errors import CellError, UserError
-from sheetevolve.formula.blocks import blocks_of
+from sheetevolve.formula.blocks import runs_of
+from sheetevolve.formula.dependencies import cells_of
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.signatures import CHOOSERS
 from sheetevolve.formula.syntax import ArrayLiteral, Call, Chain, Expression, Literal, Unary, map_children
@@ -46,15 +49,22 @@ _ONLY_PASS_ON = frozenset({"LET", "SINGLE", "ANCHORARRAY"})
 def formulas_to_witness(resolver: Resolver, cells: Iterable[Cell], turn: int = 0) -> list[Cell]:
     """All of a few formulas. Of many, some rows stand for each block; another `turn` takes other rows."""
     formulas = resolver.book.formulas
-    homes = [x for x in cells if x in formulas and (formulas[x].area is None or formulas[x].origin == x)]
-    if len(homes) <= _EVERY_FORMULA_UP_TO:
-        return homes
-    chosen: set[Cell] = set()
-    for block in blocks_of(homes, lambda cell: id(resolver.tree(cell))):
+    given = dict.fromkeys(filter(formulas.__contains__, cells))
+    blocks: list[Area] = []
+    loose = [*given]
+    if len(given) > _EVERY_FORMULA_UP_TO:
+        tall = [x for column in set(map(itemgetter(0, 2), given)) for x in resolver.column(*column).blocks]
+        whole = [block for block in tall if all(map(given.__contains__, block.cells))]
+        blocks, loose = [block.area for block in whole], [*filterfalse(set(cells_of(whole)).__contains__, given)]
+    homes = [x for x in loose if formulas[x].area is None or formulas[x].origin == x]
+    if len(homes) > _EVERY_FORMULA_UP_TO:
+        blocks, homes = blocks + runs_of(homes, lambda cell: id(resolver.tree(cell))), []
+    chosen = set(homes)
+    for block in blocks:
         stride = max(1, block.height // (_ROWS_FOR_A_BLOCK - 2))
         rows = block.top, block.bottom, *range(block.top + (turn * 7 + 1) % stride, block.bottom, stride)
         chosen.update(Cell(block.sheet, row, block.left) for row in rows)
-    return [cell for cell in homes if cell in chosen]
+    return [*filter(chosen.__contains__, given)]
 
 
 def _same(ours: Value, theirs: Value) -> bool:

@@ -3,7 +3,7 @@
 Each instruction is a plain loop over a block's lanes, which LLVM vectorises. Any value that is not
 finite is an error, so + - * need no checks; an instruction that could swallow an infinity adds
 `x - x`, which is 0 for a number and NaN otherwise. Numba's cache notices edits to this file only, so
-the instructions are numbered here, and an edit to graph/arithmetic.py needs this file to be touched too.
+the instructions are numbered here, and an edit to the arithmetic that it imports needs this file to be touched too.
 """
 
 import math
@@ -31,7 +31,9 @@ from sheetevolve.graph.arithmetic import (
     power,
     snap,
 )
+from sheetevolve.graph.tallies import MOST_KEYS
 from sheetevolve.jit import jit
+from sheetevolve.tape import vector_maths
 
 Indices = NDArray[np.int32]
 
@@ -70,6 +72,7 @@ class Instruction(IntEnum):
     COS = auto()
     TAN = auto()
     TANH = auto()
+    NORMAL = auto()
     ATAN2 = auto()
     GCD = auto()
     CALL1 = auto()
@@ -84,6 +87,10 @@ class Instruction(IntEnum):
     SPAN_SUM = auto()
     SPAN_MAX = auto()
     SPAN_FIRST = auto()
+    NEW_TALLY = auto()
+    TALLY_ADD = auto()
+    TALLY_MAX = auto()
+    TALLY_READ = auto()
     ADD_K = auto()  # the rest are fused forms that only the tape builder makes
     K_SUBTRACT = auto()
     MULTIPLY_K = auto()
@@ -94,6 +101,7 @@ class Instruction(IntEnum):
     LOOK_UP = auto()  # GATHER from a list of constants
 
 
+_TALLY_BITS = MOST_KEYS.bit_length()
 _helper = jit(_nrt=False)
 for _shared in (snap, fifteen_digits, nearly, power, find, bisect, drop_absent, nth, irr, gcd):
     register_jitable(_nrt=False, error_model="numpy")(_shared)
@@ -182,20 +190,74 @@ def _search_table(op: int, r: Floats, o: int, a: int, n: int, items: Floats) -> 
 
 
 @_helper
+def _curve_step(op: int, r: Floats, o: int, a: int, n: int) -> None:
+    if op == Instruction.EXP:
+        for i in range(n):
+            r[o + i] = vector_maths.exp(r[a + i])
+    elif op == Instruction.LN:
+        for i in range(n):
+            r[o + i] = vector_maths.ln(r[a + i])
+    elif op == Instruction.SIN:
+        for i in range(n):
+            r[o + i] = vector_maths.sin(r[a + i])
+    elif op == Instruction.COS:
+        for i in range(n):
+            r[o + i] = vector_maths.cos(r[a + i])
+    elif op == Instruction.TANH:
+        for i in range(n):
+            r[o + i] = vector_maths.tanh(r[a + i])
+    else:
+        for i in range(n):
+            r[o + i] = vector_maths.normal_cdf(r[a + i])
+
+
+@_helper
+def _powers(r: Floats, o: int, a: int, b: int, n: int, scratch: Floats) -> None:
+    """Excel multiplies a small whole power out, and takes odd roots of negative numbers. Those lanes go singly."""
+    special = 0
+    for i in range(n):
+        special += _is_special_power(r[a + i], r[b + i])
+    for i in range(n if special < n else uint64(0)):
+        scratch[i] = vector_maths.power(r[a + i], r[b + i])
+    for i in range(n if special else uint64(0)):
+        if _is_special_power(r[a + i], r[b + i]):
+            scratch[i] = power(r[a + i], r[b + i])
+    for i in range(n):
+        r[o + i] = scratch[i]
+
+
+@_helper
+def _is_special_power(base: float, exponent: float) -> bool:
+    return bool((base <= 0) | ((exponent == np.floor(exponent)) & (abs(exponent) <= 64)))
+
+
+@_helper
+def _tally_step(op: int, r: Floats, o: int, a: int, b: int, c: int, k: float, n: int, stride: int) -> None:
+    """k holds the table's first register and its size. The register after its end takes the keys that match nothing."""
+    first, size = uint64(uint64(k) >> uint64(_TALLY_BITS)), uint64(uint64(k) & uint64(2**_TALLY_BITS - 1))
+    table, limit = first * stride, float(size)
+    if op == Instruction.NEW_TALLY:
+        for key in range(size + uint64(1)):
+            for i in range(n):
+                r[table + key * stride + i] = r[a + i] if key < size else math.nan
+    elif op == Instruction.TALLY_READ:
+        for i in range(n):
+            key = r[b + i]
+            r[o + i] = r[table + uint64(int64(key if (key >= 0) & (key < limit) else limit)) * stride + i]
+    else:
+        adds = op == Instruction.TALLY_ADD
+        for i in range(n):
+            key, x = r[b + i], r[c + i]
+            place = table + uint64(int64(key if (key >= 0) & (key < limit) else limit)) * stride + i
+            old = r[place]
+            r[place] = old + x if adds else (x if x > old else old) + (x - x)
+
+
+@_helper
 def _library_step(op: int, r: Floats, o: int, a: int, b: int, c: int, k: float, n: int) -> None:
     for i in range(n):
         x = r[a + i]
-        if op == Instruction.EXP:
-            y = math.exp(x)
-        elif op == Instruction.TANH:
-            y = math.tanh(x)
-        elif op == Instruction.LN:
-            y = np.log(x)
-        elif op == Instruction.SIN:
-            y = np.sin(x)
-        elif op == Instruction.COS:
-            y = np.cos(x)
-        elif op == Instruction.TAN:
+        if op == Instruction.TAN:
             y = np.tan(x)
         elif op == Instruction.ATAN2:
             y = math.atan2(x + 0.0, r[b + i] + 0.0) + (r[b + i] - r[b + i])
@@ -230,7 +292,7 @@ def run(
     """
     memory = np.empty(registers * width + 8)
     r = memory[-(memory.ctypes.data // 8) % 8 :]  # aligned to a cache line
-    items = np.empty(len(lists))
+    items, scratch = np.empty(len(lists)), np.empty(width)
     stride, inputs, flat = uint64(width), uint64(candidates.shape[1]), candidates.reshape(-1)
     for first in range(0, len(candidates), width):
         n = uint64(min(width, len(candidates) - first))
@@ -349,7 +411,8 @@ def run(
                         r[o + i] = (1.0 if x == 0 else k) if x < 2 else (square if x == 2 else cube)
                 else:
                     for i in range(n):
-                        r[o + i] = power(k, r[a + i])
+                        r[o + i] = k
+                    _powers(r, o, o, a, n, scratch)
             elif op == Instruction.POWER:
                 if r[c] <= 7:
                     for i in range(n):
@@ -359,8 +422,11 @@ def run(
                         z *= square * square if y >= 4 else 1.0
                         r[o + i] = (math.nan if (x == 0) & (y == 0) else z) + (x - x)
                 else:
-                    for i in range(n):
-                        r[o + i] = power(r[a + i], r[b + i])
+                    _powers(r, o, a, b, n, scratch)
+            elif Instruction.EXP <= op <= Instruction.NORMAL and op != Instruction.TAN:
+                _curve_step(op, r, o, a, n)
+            elif Instruction.NEW_TALLY <= op <= Instruction.TALLY_READ:
+                _tally_step(op, r, o, a, b, c, k, n, stride)
             elif op == Instruction.INPUT:
                 column = uint64(first) * inputs + uint64(code[step, 2])
                 for i in range(n):
@@ -377,11 +443,13 @@ def run(
                 _library_step(op, r, int64(o), int64(a), int64(b), int64(c), k, int64(n))
             else:
                 begin, end = code[step, 3], code[step, 3] + code[step, 4]
-                if k != 0:  # every item is a constant, and they lie side by side in the table
+                is_table = k != 0  # every item is a constant, and they lie side by side in the table
+                entries = lists[begin:end] if not is_table else lists[len(lists) - len(table) :][begin:end]
+                if is_table and op <= Instruction.BISECT:
                     _search_table(op, r, int64(o), int64(a), int64(n), table[begin:end])
                 elif op == Instruction.COUNT_BELOW:
-                    _count_below(r, o, a, n, width, lists[begin:end], table)
+                    _count_below(r, o, a, n, width, entries, table)
                 elif op > Instruction.COUNT_BELOW:
-                    _span_step(op, r, int64(o), int64(a), int64(n), width, lists[begin:end], table)
+                    _span_step(op, r, int64(o), int64(a), int64(n), width, entries, table)
                 else:
-                    _list_step(op, r, int64(o), int64(a), int64(n), width, lists[begin:end], table, items)
+                    _list_step(op, r, int64(o), int64(a), int64(n), width, entries, table, items)

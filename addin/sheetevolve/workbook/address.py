@@ -1,7 +1,8 @@
 """Cells and rectangles of cells. Rows and columns count from 1, as in Excel."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product, repeat
 from typing import NamedTuple
 
 from openpyxl.utils.cell import column_index_from_string, get_column_letter
@@ -47,6 +48,11 @@ class Cell(NamedTuple):
         return f"{quote_sheet(self.sheet)}!{self.address}"
 
 
+def as_cells(triples: Iterable[tuple[str, int, int]]) -> Iterator[Cell]:
+    """Three times as fast as calling Cell for each."""
+    return map(tuple.__new__, repeat(Cell), triples)
+
+
 class Area(NamedTuple):
     sheet: str
     top: int
@@ -83,9 +89,7 @@ class Area(NamedTuple):
 
     def cells(self) -> Iterator[Cell]:
         """Row by row."""
-        for row in range(self.top, self.bottom + 1):
-            for column in range(self.left, self.right + 1):
-                yield Cell(self.sheet, row, column)
+        return as_cells(product([self.sheet], range(self.top, self.bottom + 1), range(self.left, self.right + 1)))
 
     def holds(self, cell: Cell) -> bool:
         return (
@@ -125,3 +129,7 @@ class Area(NamedTuple):
 
     def __str__(self) -> str:
         return f"{quote_sheet(self.sheet)}!{self.address}"
+
+
+def whole_sheet(sheet: str) -> Area:
+    return Area(sheet, 1, 1, LAST_ROW, LAST_COLUMN)

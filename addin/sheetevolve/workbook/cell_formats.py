@@ -1,13 +1,14 @@
 """A cell's format, as far as it bears on a run: whether the cell is locked, and how many digits it shows."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS
 
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.package import MAIN, Element
-from sheetevolve.workbook.patching import SheetEditors
+from sheetevolve.workbook.patching import SheetEditor
 from sheetevolve.workbook.snapshot import Workbook
 
 _DECORATION = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]', re.IGNORECASE)
@@ -44,7 +45,7 @@ class CellFormats:
 
     def __init__(self, book: Workbook) -> None:
         package = book.package
-        self._sheets = SheetEditors(package, book.sheets)
+        self._sheet = cache(lambda sheet: SheetEditor(package.parts[book.sheets[sheet]]))
         roots = [package.xml(link.part) for link in package.links(package.workbook_part, "styles")]
         self._styles = {str(i): x for root in roots for i, x in enumerate(root.iterfind(f"{MAIN}cellXfs/*"))}
         self._number_formats = {str(number): code for number, code in BUILTIN_FORMATS.items()}
@@ -52,7 +53,7 @@ class CellFormats:
             self._number_formats[custom.get("numFmtId", "")] = custom.get("formatCode", "")
 
     def _style(self, cell: Cell) -> Element | None:
-        return self._styles.get(self._sheets[cell.sheet].cell(cell).get("s", "0"))
+        return self._styles.get(self._sheet(cell.sheet).cell(cell).get("s", "0"))
 
     def is_locked(self, cell: Cell) -> bool:
         style = self._style(cell)

@@ -24,6 +24,10 @@ TYPES_PART = "[Content_Types].xml"
 MOST_UNZIPPED_BYTES = 512 << 20
 
 
+_LARGE = 1 << 20
+"""A part of more bytes is zipped quickly rather than tightly."""
+
+
 class Link(NamedTuple):
     id: str
     kind: str
@@ -115,7 +119,7 @@ class Package:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name, content in self.parts.items():
-                archive.writestr(zipfile.ZipInfo(name), content, compression)
+                archive.writestr(zipfile.ZipInfo(name), content, compression, 1 if len(content) > _LARGE else None)
         return buffer.getvalue()
 
 

@@ -2,52 +2,43 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Container, Mapping
+from functools import cache, partial
+from itertools import groupby
+from operator import itemgetter
 
 from lxml import etree
+from openpyxl.utils.cell import get_column_letter
 
-from sheetevolve.errors import CellError
-from sheetevolve.workbook.address import Area, Cell
-from sheetevolve.workbook.package import MAIN, Element, Package
-from sheetevolve.workbook.reading import numbered_cells
-from sheetevolve.workbook.values import Value, number_text
+from sheetevolve.workbook.address import Area, Cell, position_of
+from sheetevolve.workbook.package import MAIN, Element, Package, not_a_workbook, parse_xml
+from sheetevolve.workbook.sheet_text import CELL, plain_text, value_xml
+from sheetevolve.workbook.snapshot import Workbook
+from sheetevolve.workbook.values import Value
 
 # The schema fixes the order of a workbook's children, and Excel refuses any other.
 _WORKBOOK_ORDER = ("sheets", "functionGroups", "externalReferences", "definedNames", "calcPr")
-_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-
-
-def escape_text(text: str) -> str:
-    """Text as a workbook stores it: what XML cannot hold becomes _xHHHH_."""
-    return _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+_OLD_VALUE = re.compile(r"<(is|v)\b[^>/]*(?:/>|>.*?</\1>)", re.DOTALL)
+_OF_THE_VALUE = re.compile(r"""\s(?:t|vm)\s*=\s*["'][^"']*["']""")
 
 
 class SheetEditor:
     """Finds or creates the cell elements of one worksheet."""
 
-    def __init__(self, root: Element) -> None:
-        self.root = root
-        self._data = root.findall(MAIN + "sheetData")[0]
-        self._rows: dict[int, Element] = {}
+    def __init__(self, content: bytes) -> None:
+        self.root = parse_xml(plain_text(content).encode())
+        self.data = self.root.findall(MAIN + "sheetData")[0]
+        self._rows = {int(row.attrib["r"]): row for row in self.data.iterchildren(MAIN + "row")}
         self._cells: dict[int, dict[int, Element]] = {}
-        number = 0
-        for row in self._data.iterchildren(MAIN + "row"):
-            number = int(row.get("r") or number + 1)
-            row.set("r", str(number))
-            self._rows[number] = row
 
     def cell(self, cell: Cell) -> Element:
         if cell.row not in self._rows:
-            _insert(self._data, self._rows, cell.row, etree.Element(MAIN + "row", r=str(cell.row)))
+            _insert(self.data, self._rows, cell.row, etree.Element(MAIN + "row", r=str(cell.row)))
         row = self._rows[cell.row]
         if cell.row not in self._cells:
-            self._cells[cell.row] = dict(numbered_cells(row))
+            self._cells[cell.row] = {position_of(x.attrib["r"])[1]: x for x in row.iterchildren(MAIN + "c")}
         cells = self._cells[cell.row]
         if cell.column not in cells:
-            for column, neighbour in cells.items():
-                if "r" not in neighbour.attrib:
-                    neighbour.set("r", cell._replace(column=column).address)
             element = etree.Element(MAIN + "c", r=cell.address)
             if style := self._inherited_style(row, cell.column):
                 element.set("s", style)
@@ -80,48 +71,39 @@ def _insert(parent: Element, siblings: dict[int, Element], number: int, element:
     siblings[number] = element
 
 
-@contextmanager
-def editing_sheets(package: Package, parts: Mapping[str, str]) -> Iterator["SheetEditors"]:
-    """Gives an editor for each sheet that is asked for, and stores just those afterwards."""
-    editors = SheetEditors(package, parts)
-    yield editors
-    for sheet, editor in editors.items():
-        package.store(parts[sheet], editor.root)
+def write_values(package: Package, book: Workbook, values: Mapping[Cell, Value]) -> None:
+    """Constants, and the saved results of formulas."""
+    for sheet, run in groupby(sorted(values), itemgetter(0)):
+        part, cells = book.sheets[sheet], [*run]
+        text = _with_values(plain_text(package.parts[part]), cells, values, book.formulas)
+        if text is None:
+            editor = SheetEditor(package.parts[part])
+            for cell in cells:
+                editor.cell(cell)
+            for row in editor.root.iter(MAIN + "row"):
+                row[:] = sorted(row, key=lambda x: position_of(x.get("r", "XFD1"))[1])
+            editor.data[:] = sorted(editor.data, key=lambda row: int(row.attrib["r"]))
+            package.store(part, editor.root)
+            text = _with_values(package.parts[part].decode(), cells, values, book.formulas)
+        if text is None:
+            raise not_a_workbook(book.path.name)
+        package.parts[part] = text.encode()
 
 
-class SheetEditors(dict[str, SheetEditor]):
-    def __init__(self, package: Package, parts: Mapping[str, str]) -> None:
-        self._package, self._parts = package, parts
-
-    def __missing__(self, sheet: str) -> SheetEditor:
-        return self.setdefault(sheet, SheetEditor(self._package.xml(self._parts[sheet])))
-
-
-def set_value(element: Element, value: Value, computed: bool) -> None:
-    """Write a constant or, if `computed`, a formula's saved result. Text always stays text."""
-    for child in element.findall(MAIN + "v") + element.findall(MAIN + "is"):
-        element.remove(child)
-    element.attrib.pop("t", "")
-    element.attrib.pop("vm", "")
-    if value is None:
-        return
-    content = etree.Element(MAIN + "v")
-    if isinstance(value, bool):
-        kind, content.text = "b", str(int(value))
-    elif isinstance(value, CellError):
-        # Files know the newer errors only through metadata; Excel itself saves them as #VALUE!.
-        kind, content.text = "e", (value if value.code <= CellError.NA.code else CellError.VALUE).value
-    elif isinstance(value, str) and computed:
-        kind, content.text = "str", escape_text(value)
-    elif isinstance(value, str):
-        kind, content = "inlineStr", etree.Element(MAIN + "is")
-        text = etree.SubElement(content, MAIN + "t", {"{http://www.w3.org/XML/1998/namespace}space": "preserve"})
-        text.text = escape_text(value)
-    else:
-        kind, content.text = "", number_text(value)
-    if kind:
-        element.set("t", kind)
-    element.insert(len(element.findall(MAIN + "f")), content)
+def _with_values(text: str, cells: list[Cell], values: Mapping[Cell, Value], formulas: Container[Cell]) -> str | None:
+    """None unless the text has all the cells, and in this order."""
+    pieces, done = [], 0
+    without_value = cache(partial(_OF_THE_VALUE.sub, ""))
+    for cell in cells:
+        opening = f'<c r="{get_column_letter(cell[2])}{cell[1]}"'
+        if (first := text.find(opening, done)) < 0 or not (match := CELL.match(text, first)):
+            return None
+        _, _, settings, formula, _, rest = match.groups("")
+        kind, content = value_xml(values[cell], cell in formulas)
+        rest = rest and _OLD_VALUE.sub("", rest)
+        pieces.append(f"{text[done:first]}{opening}{without_value(settings)}{kind}>{formula}{content}{rest}</c>")
+        done = match.end()
+    return "".join([*pieces, text[done:]])
 
 
 def workbook_child(root: Element, name: str) -> Element:

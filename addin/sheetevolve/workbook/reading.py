@@ -6,17 +6,20 @@ date format into dates, so the cells are read here in one pass.
 
 import io
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import openpyxl
 from lxml import etree
+from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_ISO8601, to_excel
 from openpyxl.utils.escape import unescape
 
 from sheetevolve.errors import CellError, UserError
-from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell, position_of
+from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell, as_cells, position_of
 from sheetevolve.workbook.converting import as_xlsx, other_kind
 from sheetevolve.workbook.package import (
     MAIN,
@@ -25,16 +28,19 @@ from sheetevolve.workbook.package import (
     Element,
     Package,
     not_a_workbook,
+    parse_xml,
     read_file,
     unzip,
 )
 from sheetevolve.workbook.sheet_settings import filtered_areas, is_set, merged_areas, sheet_settings
+from sheetevolve.workbook.sheet_text import CELL, attributes, check_sound, from_xml, plain_text, stretches
 from sheetevolve.workbook.snapshot import DATA_TABLE, Formula, Table, Workbook
 from sheetevolve.workbook.values import Value
 
 MOST_CELLS = 5_000_000
 
-_VALUE, _FORMULA, _INLINE = MAIN + "v", MAIN + "f", MAIN + "is"
+_ROW = re.compile(r"<row ([^>]*)>")
+_ONE_RUN = re.compile(r"<is><t[^>/]*>([^<]*)</t></is>")
 
 
 def read_workbook(path: Path) -> Workbook:
@@ -56,15 +62,6 @@ def blank_workbook(sheet: str = "Sheet") -> Workbook:
     blank.worksheets[0].title = sheet
     blank.save(buffer := io.BytesIO())
     return parse_workbook(buffer.getvalue(), Path("blank.xlsx"))
-
-
-def numbered_cells(row: Element) -> Iterator[tuple[int, Element]]:
-    """A row's cells with their column numbers, which a file may leave implied."""
-    column = 0
-    for element in row.iterchildren(MAIN + "c"):
-        address = element.get("r")
-        column = position_of(address)[1] if address else column + 1
-        yield column, element
 
 
 def _linked_values(package: Package, reader: "_CellReader") -> dict[Cell, Value]:
@@ -146,8 +143,21 @@ def _tables(package: Package, sheets: dict[str, str]) -> Iterator[tuple[str, Tab
 
 def _text(item: Element) -> str:
     """A string item's runs, without the phonetic guides that Japanese text carries."""
+    if len(item) == 1 and item[0].tag == MAIN + "t":
+        return _unescaped(item[0].text or "")
     runs = item.findall(MAIN + "t") + item.findall(f"{MAIN}r/{MAIN}t")
     return unescape("".join(run.text or "" for run in runs))
+
+
+def _unescaped(text: str) -> str:
+    return str(unescape(text)) if "_x" in text else text
+
+
+def _inline_text(xml: str) -> str:
+    if match := _ONE_RUN.fullmatch(xml):
+        return _unescaped(from_xml(match[1]))
+    item = "".join(xml.partition("</is>")[:2])
+    return _text(parse_xml(f'<c xmlns="{MAIN[1:-1]}">{item}</c>'.encode())[0])
 
 
 class _CellReader:
@@ -159,19 +169,39 @@ class _CellReader:
         self.hidden_rows: set[tuple[str, int]] = set()
 
     def read_sheet(self, sheet: str, content: bytes) -> None:
-        shared: dict[str, Formula] = {}
-        number = 0
         self._make_room(Cell(sheet, 1, 1), content.count(b"<v>") + content.count(b"<is>"))
-        for _, row in etree.iterparse(io.BytesIO(content), tag=MAIN + "row", resolve_entities=False):
-            number = int(row.get("r") or number + 1)
-            if is_set(row, "hidden"):
-                self.hidden_rows.add((sheet, number))
-            for column, element in numbered_cells(row):
-                if not (0 < number <= LAST_ROW and 0 < column <= LAST_COLUMN):
-                    raise ValueError("a cell beyond the edge of the sheet")
-                self._read_cell(Cell(sheet, number, column), element, shared)
-            row.clear()
-            self._make_room(Cell(sheet, number, 1), 0)
+        text = plain_text(content)
+        check_sound(content)
+        shared: dict[str, Formula] = {}
+        for first, end in stretches(text):
+            if text.find("hidden", first, end) >= 0:
+                rows = map(attributes, _ROW.findall(text, first, end))
+                self.hidden_rows.update((sheet, int(row["r"])) for row in rows if row.get("hidden") in ("1", "true"))
+            if found := CELL.findall(text, first, end):
+                self._read_cells(sheet, found, shared)
+
+    def _read_cells(self, sheet: str, found: list[tuple[str, ...]], shared: dict[str, Formula]) -> None:
+        letters, digits, *parts = zip(*found)
+        rows, columns = [*map(int, digits)], [*map(column_index_from_string, letters)]
+        if not (min(rows) > 0 and max(rows) <= LAST_ROW and max(columns) <= LAST_COLUMN):
+            raise ValueError("a cell beyond the edge of the sheet")
+        values, formulas = self.values, self.formulas
+        kinds = {settings: attributes(settings).get("t", "n") for settings in set(parts[0])}
+        for cell, settings, formula, text, rest in zip(as_cells(zip(repeat(sheet), rows, columns)), *parts):
+            if formula.startswith("<f>") and len(formula) > len("<f></f>"):
+                formulas[cell] = tuple.__new__(Formula, (from_xml(formula[3:-4]), cell, None, False))
+            elif formula:
+                self._read_formula(cell, formula, "cm" in attributes(settings), shared)
+            if kinds[settings] == "n" and len(text) > 1:
+                number = float(text[1:])
+                values[cell] = number if number - number == 0 else CellError.NUM
+            elif rest.startswith("<is"):
+                values[cell] = _inline_text(rest)
+            elif text and (value := self.value(kinds[settings], from_xml(text[1:]))) is not None:
+                # #SPILL!, #CALC! or a picture: the file hides which.
+                is_hidden = value is CellError.VALUE and "vm" in attributes(settings)
+                values[cell] = CellError.UNKNOWN if is_hidden else value
+        self._make_room(Cell(sheet, rows[-1], 1), 0)
 
     def _make_room(self, cell: Cell, count: int) -> None:
         if max(len(self.values), len(self.formulas)) + count > MOST_CELLS:
@@ -179,20 +209,6 @@ class _CellReader:
                 f"At {cell} the workbook passes {MOST_CELLS:,} cells, which is our limit. "
                 "Save the sheets that the model needs in a workbook of their own."
             )
-
-    def _read_cell(self, cell: Cell, element: Element, shared: dict[str, Formula]) -> None:
-        for child in element:
-            tag = child.tag
-            if tag == _VALUE:
-                value = self.value(element.get("t"), child.text)
-                if value is CellError.VALUE and "vm" in element.attrib:
-                    value = CellError.UNKNOWN  # #SPILL!, #CALC! or a picture: the file hides which
-                if value is not None:
-                    self.values[cell] = value
-            elif tag == _FORMULA:
-                self._read_formula(cell, child, "cm" in element.attrib, shared)
-            elif tag == _INLINE:
-                self.values[cell] = _text(child)
 
     def value(self, kind: str | None, text: str | None) -> Value:
         if kind == "str":
@@ -211,12 +227,14 @@ class _CellReader:
         number = float(text)
         return number if math.isfinite(number) else CellError.NUM
 
-    def _read_formula(self, cell: Cell, element: Element, spills: bool, shared: dict[str, Formula]) -> None:
-        kind, text = element.get("t"), element.text
+    def _read_formula(self, cell: Cell, xml: str, spills: bool, shared: dict[str, Formula]) -> None:
+        tag, _, text = xml.partition(">")
+        element, text = attributes(tag), from_xml(text.removesuffix("</f>"))
+        kind = element.get("t")
         if kind == "shared":
             if text:
-                shared[element.attrib["si"]] = Formula(text, cell)
-            self.formulas[cell] = shared[element.attrib["si"]]
+                shared[element["si"]] = Formula(text, cell)
+            self.formulas[cell] = shared[element["si"]]
         elif kind in ("array", "dataTable"):
             area = Area.from_address(cell.sheet, element.get("ref") or cell.address)
             if kind == "dataTable":

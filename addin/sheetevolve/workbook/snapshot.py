@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, filterfalse, groupby
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +21,7 @@ DATA_TABLE = "TABLE"
 """The function that stands for a data table's cells, as Excel shows it in the formula bar."""
 
 
+_ROW = itemgetter(1)
 _CHANGES_SIZE = re.compile(
     r"\b(?:FILTER|UNIQUE|SEQUENCE|TAKE|DROP|TOCOL|TOROW|WRAP\w+|EXPAND|MAKEARRAY|TEXTSPLIT|MODE\.MULT|TRIMRANGE"
     r"|OFFSET|INDIRECT|INDEX|ANCHORARRAY)\(",
@@ -45,33 +49,55 @@ class CellIndex:
     """Finds the cells that lie in an area without walking the area, which may be a whole sheet."""
 
     def __init__(self, cells: Iterable[Cell]) -> None:
-        self._rows: dict[str, dict[int, list[int]]] = {}
-        for sheet, row, column in cells:
-            self._rows.setdefault(sheet, {}).setdefault(column, []).append(row)
-        self._columns = {sheet: sorted(columns) for sheet, columns in self._rows.items()}
-        for columns in self._rows.values():
-            for rows in columns.values():
-                rows.sort()
+        self._cells: dict[str, dict[int, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+        for sheet, run in groupby(cells, itemgetter(0)):
+            columns = self._cells[sheet]
+            for cell in run:
+                columns[cell[2]].append(cell)
+        self._columns = {sheet: sorted(columns) for sheet, columns in self._cells.items()}
+        self._sorted: set[tuple[str, int]] = set()
 
-    def _runs(self, area: Area) -> Iterator[tuple[int, list[int], int, int]]:
+    def columns_in(self, area: Area) -> list[int]:
         columns = self._columns.get(area.sheet, [])
-        for column in columns[bisect_left(columns, area.left) : bisect_right(columns, area.right)]:
-            rows = self._rows[area.sheet][column]
-            first, end = bisect_left(rows, area.top), bisect_right(rows, area.bottom)
-            if first < end:
-                yield column, rows, first, end
+        return columns[bisect_left(columns, area.left) : bisect_right(columns, area.right)]
+
+    def column(self, sheet: str, column: int) -> list[Cell]:
+        """From the top down."""
+        cells = self._cells[sheet][column]
+        if (sheet, column) not in self._sorted:
+            cells.sort(key=_ROW)
+            self._sorted.add((sheet, column))
+        return cells
+
+    def runs(self, area: Area) -> Iterator["Run"]:
+        return filter(None, (Run.of(self.column(area.sheet, column), area) for column in self.columns_in(area)))
 
     def within(self, area: Area) -> list[Cell]:
-        return [
-            Cell(area.sheet, row, column) for column, rows, first, end in self._runs(area) for row in rows[first:end]
-        ]
+        return [*chain.from_iterable(cells[first:end] for cells, first, end in self.runs(area))]
 
     def clip(self, area: Area) -> Area:
         """The area without the empty rows and columns at its end. Its first cell always stays."""
-        bottom, right = area.top, area.left
-        for column, rows, _, end in self._runs(area):
-            bottom, right = max(bottom, rows[end - 1]), column
-        return Area(area.sheet, area.top, area.left, bottom, right)
+        return clipped(area, self.runs(area))
+
+
+class Run(NamedTuple):
+    """Those of a column's cells that lie in an area."""
+
+    cells: list[Cell]
+    first: int
+    end: int
+
+    @classmethod
+    def of(cls, cells: list[Cell], area: Area) -> "Run | None":
+        first, end = bisect_left(cells, area.top, key=_ROW), bisect_right(cells, area.bottom, key=_ROW)
+        return cls(cells, first, end) if first < end else None
+
+
+def clipped(area: Area, runs: Iterable[Run]) -> Area:
+    bottom, right = area.top, area.left
+    for cells, _, end in runs:
+        bottom, right = max(bottom, cells[end - 1].row), max(right, cells[end - 1].column)
+    return Area(area.sheet, area.top, area.left, bottom, right)
 
 
 @dataclass(frozen=True)
@@ -115,7 +141,7 @@ class Workbook:
 
     @cached_property
     def used(self) -> CellIndex:
-        return CellIndex(self.values.keys() | self.formulas.keys())
+        return CellIndex(chain(self.values, filterfalse(self.values.__contains__, self.formulas)))
 
     @cached_property
     def formula_index(self) -> CellIndex:
@@ -125,8 +151,8 @@ class Workbook:
     def spill_room(self) -> dict[Cell, Area]:
         """For each spill whose size can change, the cells that it could grow over."""
         room = {}
-        for cell, (text, origin, area, spills) in self.formulas.items():
-            if spills and area and cell == origin and _CHANGES_SIZE.search(text):
+        for text, cell, area, _ in dict.fromkeys(filter(attrgetter("spills"), self.formulas.values())):
+            if area and _CHANGES_SIZE.search(text):
                 below = area._replace(top=min(area.bottom + 1, LAST_ROW), bottom=LAST_ROW)
                 beside = area._replace(left=min(area.right + 1, LAST_COLUMN), right=LAST_COLUMN)
                 bottom = min((x.row - 1 for x in self.used.within(below)), default=LAST_ROW)
@@ -159,7 +185,7 @@ class Workbook:
 
     def with_values(self, values: Mapping[Cell, Value]) -> "Workbook":
         other = replace(self, values={**self.values, **values})
-        if all(cell in self.values or cell in self.formulas for cell in values):
+        if all(map(self.values.__contains__, filterfalse(self.formulas.__contains__, values))):
             vars(other).update(vars(self), values=other.values)  # the same cells are in use, so the indexes still hold
         return other
 

@@ -1,6 +1,9 @@
 """What a cell can hold."""
 
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
+
+import numpy as np
 
 from sheetevolve.errors import CellError
 
@@ -45,3 +48,14 @@ def display(value: Value, digits: int = 10) -> str:
         case str():
             return f'"{value}"'
     return f"{value + 0.0:.{digits}g}"
+
+
+def differing_places(
+    first: Sequence[Value], second: Sequence[Value], alike: Callable[[Value, Value], bool] = is_close
+) -> list[int]:
+    """For long lists. Only the pairs that are not plainly alike are put to `alike`."""
+    if set(map(type, first)) == set(map(type, second)) == {float}:
+        unsure = np.flatnonzero(~np.isclose(first, second, rtol=1e-13, atol=0.0)).tolist()  # type: ignore[arg-type]
+    else:
+        unsure = [i for i, (a, b) in enumerate(zip(first, second)) if a != b or type(a) is not type(b)]
+    return [i for i in unsure if not alike(first[i], second[i])]

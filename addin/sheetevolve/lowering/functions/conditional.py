@@ -12,7 +12,18 @@ from sheetevolve.lowering.context import Context
 from sheetevolve.lowering.criteria import matches
 from sheetevolve.lowering.functions import statistics
 from sheetevolve.lowering.functions.reference import settle
-from sheetevolve.lowering.operands import Array, Criterion, Operand, Window, broadcast, fault_of, same_size
+from sheetevolve.lowering.operands import (
+    GROWING,
+    MOVING,
+    Array,
+    Criterion,
+    Operand,
+    Window,
+    broadcast,
+    check_each_row,
+    fault_of,
+    same_size,
+)
 from sheetevolve.lowering.pieces import pieces
 from sheetevolve.lowering.registry import Item, Numbers, as_item, function, refuse
 from sheetevolve.lowering.scalar import Scalar, constant, number
@@ -52,6 +63,8 @@ def _where_met(
 
     def result(*items: Scalar) -> Scalar:
         criteria = [special if isinstance(special, Criterion) else item for special, item in zip(given, items)]
+        rows = max(x.limit.rows if isinstance(x, Criterion) else x.rows for x in criteria)
+        check_each_row(sum(arrays[0].block[0] * arrays[0].block[1] for arrays in parts), rows)
         keys = [x.identity if isinstance(x, Scalar) else x for x in criteria]
 
         def of_piece(arrays: list[Array]) -> Item:
@@ -67,7 +80,7 @@ def _shared_pieces(context: Context, first: Expression, ranges: list[Operand]) -
     areas = [area for area in ranges if isinstance(area, Area)]
     if not isinstance(first, Reference) or (first.fixed[0] and first.fixed[2]) or len(areas) < len(ranges):
         return []
-    if len({(area.height, area.width) for area in areas}) > 1:
+    if len({(area.height, area.width) for area in areas}) > 1 or areas[0].sheet[0] in (MOVING, GROWING):
         return []
     cuts = [(piece.top - areas[0].top, piece.bottom - areas[0].top) for piece in pieces(areas[0])]
     return [[x._replace(top=x.top + top, bottom=x.top + bottom) for x in areas] for top, bottom in cuts]

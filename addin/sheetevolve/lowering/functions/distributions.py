@@ -3,7 +3,7 @@
 import math
 
 from sheetevolve.graph.nodes import ONE, ZERO, Node, floor, require, where
-from sheetevolve.graph.special import exp, ln, special, sqrt
+from sheetevolve.graph.special import exp, ln, normal_cdf, special, sqrt
 from sheetevolve.lowering.registry import Flag, function
 
 
@@ -34,7 +34,7 @@ def normal_density(z: Node) -> Node:
 
 @function("NORM.S.DIST", "NORMSDIST")
 def standard_normal(z: Node, cumulative: Flag = ONE) -> Node:
-    return where(cumulative, special("ndtr", z), normal_density(z))
+    return where(cumulative, normal_cdf(z), normal_density(z))
 
 
 @function("GAUSS")

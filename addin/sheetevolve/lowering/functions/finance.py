@@ -28,7 +28,7 @@ from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.special import ln, special
 from sheetevolve.lowering.functions.statistics import how_many
 from sheetevolve.lowering.operands import Array
-from sheetevolve.lowering.registry import Item, Numbers, Strict, doubting, function, numbers_of
+from sheetevolve.lowering.registry import Item, Numbers, Strict, doubting, function, numbers_among
 from sheetevolve.lowering.scalar import NUMBER
 
 _TEN_PERCENT, _DOUBLE = node(0.1), node(2)
@@ -144,7 +144,7 @@ def net_present_value(rate: Node, *flows: Numbers) -> Node:
 
 @function("IRR", evolving_size=True)
 def internal_rate(flows: Array, guess: Node = _TEN_PERCENT) -> Node:
-    items = numbers_of(flows)
+    items = numbers_among(flows)
     found = list_operation(Op.IRR, guess, Items(where(counted, flow, ABSENT) for flow, counted in items))
     changes, last_sign = ZERO, ZERO
     for flow, _ in items:
@@ -157,7 +157,7 @@ def internal_rate(flows: Array, guess: Node = _TEN_PERCENT) -> Node:
 
 @function("MIRR", evolving_size=True)
 def modified_rate(flows: Array, finance_rate: Node, reinvest_rate: Node) -> Node:
-    items = numbers_of(flows)
+    items = numbers_among(flows)
     periods = how_many(items) - 1
     spent = net_present_value(finance_rate, [Item(least(x, 0), counted) for x, counted in items]) * (1 + finance_rate)
     earned = ZERO

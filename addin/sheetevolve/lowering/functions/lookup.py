@@ -47,7 +47,7 @@ def _is_vector(array: Array) -> bool:
     return array.height == 1 or array.width == 1
 
 
-@function("MATCH", evolving_size=True)
+@function("MATCH", evolving_size=True, searches=True)
 def match(key: Scalar, vector: Array, order: Node = ONE) -> Node:
     if _is_vector(vector):
         return shifted(_classic_position(key, vector, order), 1)
@@ -73,17 +73,17 @@ def _table_lookup(context: Context, key: Scalar, table: Operand, index: Node, ne
     return context.single(line(after(count, position), index))
 
 
-@function("VLOOKUP")
+@function("VLOOKUP", searches=True)
 def vertical_lookup(context: Context, key: Scalar, table: Table, column: Place, near: Scalar = _TRUE) -> Scalar:
     return _table_lookup(context, key, table, column, near, across=False)
 
 
-@function("HLOOKUP")
+@function("HLOOKUP", searches=True)
 def horizontal_lookup(context: Context, key: Scalar, table: Table, row: Place, near: Scalar = _TRUE) -> Scalar:
     return _table_lookup(context, key, table, row, near, across=True)
 
 
-@function("LOOKUP")
+@function("LOOKUP", searches=True)
 def lookup(key: Scalar, keys: Array, results: Array | None = None) -> Scalar:
     table = keys.transposed if keys.width > keys.height else keys
     results = table.column(table.width - 1) if results is None else results
@@ -127,12 +127,12 @@ def _mode(value: Scalar | None, default: Node) -> Node:
     return default if value is None or value.kinds == BLANK else to_number(value)
 
 
-@function("XMATCH")
+@function("XMATCH", searches=True)
 def modern_match(key: Scalar, vector: Array, match_mode: Node = ZERO, search_mode: Scalar | None = None) -> Node:
     return shifted(_found(_modern_position(key, vector, match_mode, _mode(search_mode, ONE))), 1)
 
 
-@function("XLOOKUP")
+@function("XLOOKUP", searches=True)
 def modern_lookup(
     context: Context,
     key: Scalar,

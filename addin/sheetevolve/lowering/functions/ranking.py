@@ -21,7 +21,7 @@ from sheetevolve.graph.primitives import Op
 from sheetevolve.lowering.context import Context
 from sheetevolve.lowering.functions.statistics import how_many
 from sheetevolve.lowering.operands import Array, Operand
-from sheetevolve.lowering.registry import Item, Numbers, Table, function, numbers_in, numbers_of
+from sheetevolve.lowering.registry import Item, Numbers, Table, function, numbers_among, numbers_in
 from sheetevolve.lowering.scalar import NUMBER, Scalar
 
 
@@ -36,7 +36,7 @@ class _Sample:
         if isinstance(values, Scalar):
             return cls(numbers_in(context, values))
         array = context.array(values)
-        return array.remember("sample", lambda: cls(numbers_of(array)))
+        return array.remember("sample", lambda: cls(numbers_among(array)))
 
     def nth(self, place: Node) -> Node:
         """From 0."""
@@ -93,7 +93,7 @@ def _ahead_and_level(x: Node, values: Array, ascending: Node) -> tuple[Node, Nod
     def entries() -> tuple[Items, Items, Node]:
         items = [(item.data, item.holds(NUMBER)) for item in values.items if item.kinds & NUMBER]
         rising = Items(where(counts, value, ABSENT) for value, counts in items)
-        return rising, Items(-item for item in rising.args), total(counts for _, counts in items)
+        return rising, Items(-item for item in rising.entries), total(counts for _, counts in items)
 
     rising, falling, size = values.remember("ranks", entries)
     below, above = list_operation(Op.COUNT_BELOW, x, rising), list_operation(Op.COUNT_BELOW, -x, falling)

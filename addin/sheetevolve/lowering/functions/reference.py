@@ -10,7 +10,7 @@ from sheetevolve.graph.intervals import interval, within
 from sheetevolve.graph.nodes import ONE, ZERO, Node, after, floor, least, node, require, truncate, where
 from sheetevolve.lowering.context import Context, pick, shifted
 from sheetevolve.lowering.functions.logic import branch, deciding_value
-from sheetevolve.lowering.operands import Areas, Array, Choice, Operand, Window, broadcast, narrowed
+from sheetevolve.lowering.operands import GROWING, Areas, Array, Choice, Operand, Window, broadcast, is_moving, narrowed
 from sheetevolve.lowering.registry import Place, Table, doubting, function, known, refuse
 from sheetevolve.lowering.scalar import BLANK, Scalar, constant, number, to_number
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area
@@ -47,6 +47,8 @@ def _reach(start: Node, size: Node, first: int, last: int) -> tuple[int, int]:
 
 
 def size_of(context: Context, table: Operand) -> tuple[Node, Node]:
+    if isinstance(table, Area) and table.sheet.startswith(GROWING):
+        refuse("on a range that grows")
     if isinstance(table, Window):
         return after(table.top, table.height), after(table.left, table.width)
     if isinstance(table, Scalar):
@@ -213,8 +215,11 @@ def _numbering(context: Context, expression: Expression, across: bool) -> Operan
         return target
     if not isinstance(target, Area | Window):
         refuse("on something that is not one reference")
+    shape_of(context, target)  # refuses a range that grows
     window = Window.over(target) if isinstance(target, Area) else target
     first, size = (window.left, window.width) if across else (window.top, window.height)
+    if not across and (expression == Literal(None) or is_moving(window.frame)):
+        first += context.cells.rows_moved(context.home.sheet)
     first = after(window.top, after(window.left, first))
     count = int(known(size, "size")) if context.arrays else 1
     numbers = Array.build(count, 1, lambda i, _: number(first + i))

@@ -1,7 +1,7 @@
 """Statistics."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,10 +11,10 @@ from sheetevolve.graph.arithmetic import LOWEST
 from sheetevolve.graph.nodes import ONE, ZERO, Node, after, failed, greatest, least, node, require, total, where
 from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.special import exp, ln, sqrt
-from sheetevolve.lowering.context import Context
+from sheetevolve.lowering.context import Context, Fold
 from sheetevolve.lowering.functions import sums
-from sheetevolve.lowering.operands import Areas, Array, Choice, Operand, Window, fault_of
-from sheetevolve.lowering.pieces import as_span, summaries
+from sheetevolve.lowering.operands import GROWING, MOVING, Areas, Array, Choice, Operand, Window, fault_of
+from sheetevolve.lowering.pieces import add_down, as_span, summaries
 from sheetevolve.lowering.registry import (
     Item,
     Numbers,
@@ -73,12 +73,12 @@ def _count_filled(context: Context, operand: Operand) -> Node:
 
 @function("COUNT")
 def count(context: Context, *operands: Operand) -> Node:
-    return total(summaries(context, operands, _count))
+    return total(summaries(context, operands, _count, add_down))
 
 
 @function("COUNTA")
 def count_filled(context: Context, *operands: Operand) -> Node:
-    return total(summaries(context, operands, _count_filled))
+    return total(summaries(context, operands, _count_filled, add_down))
 
 
 def average(*numbers: Numbers) -> Node:
@@ -98,7 +98,7 @@ def _sum_and_count(context: Context, operand: Operand) -> tuple[Node, Node]:
 
 @function("AVERAGE")
 def average_of(context: Context, *operands: Operand) -> Node:
-    parts = summaries(context, operands, _sum_and_count)
+    parts = summaries(context, operands, _sum_and_count, lambda x, fold: (fold(Op.ADD, x[0]), fold(Op.ADD, x[1])))
     return total(part for part, _ in parts) / total(size for _, size in parts)
 
 
@@ -154,14 +154,19 @@ def _greatest_of(context: Context, operand: Operand) -> Numbers:
     return [highest(items)] if len(items) > 1 else items
 
 
+def _extreme_down(op: Op, worst: float, items: Numbers, fold: Fold) -> Numbers:
+    found = [(fold(op, _entry(item, worst)), fold(Op.MAX, item.counted)) for item in items]
+    return [Item(after(best, where(some, best, 0)), some) for best, some in found]
+
+
 @function("MIN")
 def minimum_of(context: Context, *operands: Operand) -> Node:
-    return minimum(*summaries(context, operands, _least_of))
+    return minimum(*summaries(context, operands, _least_of, partial(_extreme_down, Op.MIN, -LOWEST)))
 
 
 @function("MAX")
 def maximum_of(context: Context, *operands: Operand) -> Node:
-    return maximum(*summaries(context, operands, _greatest_of))
+    return maximum(*summaries(context, operands, _greatest_of, partial(_extreme_down, Op.MAX, LOWEST)))
 
 
 def _deviations(numbers: Sequence[Numbers]) -> tuple[list[Node], Node]:
@@ -200,9 +205,16 @@ def _spread_in(context: Context, operand: Operand) -> _Spread:
     return spread._replace(squares=after(mean, total(((x - mean) * counted) ** 2 for x, counted in items)))
 
 
+def _spread_down(row: _Spread, fold: Fold) -> _Spread:
+    whole = _Spread(fold(Op.ADD, row.size), fold(Op.ADD, row.sum), ZERO)
+    if whole.size.rows or whole.sum.rows:
+        refuse("on a range that grows")
+    return whole._replace(squares=fold(Op.ADD, row.squares + row.size * (row.mean - whole.mean) ** 2))
+
+
 def _variance(context: Context, operands: Sequence[Operand], lost_degrees: int) -> Node:
     """The squares within the pieces, plus those between them."""
-    parts = summaries(context, operands, _spread_in)
+    parts = summaries(context, operands, _spread_in, _spread_down)
     whole = _Spread(total(x.size for x in parts), total(x.sum for x in parts), total(x.squares for x in parts))
     mean = whole.mean
     between = total(x.size * (x.mean - mean) ** 2 for x in parts) if len(parts) > 1 else ZERO
@@ -310,7 +322,7 @@ _SUBTOTALS: tuple[Callable[..., Node], ...] = (
 
 def _counted_by_subtotal(context: Context, area: Operand, left_out: Container[tuple[str, int]]) -> Operand:
     """The cells of an area that are neither subtotals nor in the rows that are left out."""
-    if not isinstance(area, Area):
+    if not isinstance(area, Area) or area.sheet[0] in (MOVING, GROWING):
         refuse("on anything but plain ranges")
     cells, items = context.cells, []
     for cell, item in zip(cells.block(area).cells(), cells.array(area).items):
@@ -335,5 +347,5 @@ def subtotal(context: Context, which: Node, *operands: Operand) -> Node:
     code = int(known(which, "function number"))
     if not 1 <= code % 100 <= 11 or code // 100 not in (0, 1):
         return constant(CellError.VALUE).data
-    kept = summaries(context, operands, _visible if code > 100 else _unfiltered)
+    kept = summaries(context, operands, _visible if code > 100 else _unfiltered, None)
     return _SUBTOTALS[code % 100 - 1](context, *kept)

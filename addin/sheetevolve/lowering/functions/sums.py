@@ -1,17 +1,18 @@
 """Sums and products."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from itertools import chain
 from operator import mul, or_
 
 from sheetevolve.errors import CellError
 from sheetevolve.formula.dependencies import SHARED_ROWS
+from sheetevolve.graph.columns import reduced
 from sheetevolve.graph.nodes import ONE, ZERO, Node, after, error, final_sum, require, total, where
 from sheetevolve.graph.primitives import Op
 from sheetevolve.lowering.context import Context
-from sheetevolve.lowering.operands import Array, Operand, aligned, same_size
-from sheetevolve.lowering.pieces import as_span, summaries
+from sheetevolve.lowering.operands import GROWING, Array, Operand, TallArray, aligned, same_size, side_by_side, sum_over
+from sheetevolve.lowering.pieces import add_down, as_span, summaries
 from sheetevolve.lowering.registry import Numbers, as_item, function, numbers_in, numbers_with_rest, refuse
 from sheetevolve.lowering.scalar import NUMBER, Scalar, to_number
 from sheetevolve.workbook.address import Area
@@ -28,8 +29,10 @@ def addends(context: Context, operand: Operand) -> list[Node]:
         return [to_number(operand)]
     if span := as_span(context, operand):
         return [span.reduce(Op.SPAN_SUM, _addend)]
-    if isinstance(operand, Area) and context.cells.block(operand).height > SHARED_ROWS:
-        return summaries(context, [operand], _subtotal)
+    if isinstance(operand, TallArray):
+        return [sum_over([operand], lambda items: _addend(items[0]))]
+    if isinstance(operand, Area) and (operand.sheet[0] == GROWING or context.cells.block(operand).height > SHARED_ROWS):
+        return summaries(context, [operand], _subtotal, add_down)
     return [item.value for item in numbers_with_rest(context, operand, repeat=True)]
 
 
@@ -42,8 +45,12 @@ def _subtotal(context: Context, operand: Operand) -> Node:
 
 
 @function("SUMSQ")
-def sum_of_squares(*numbers: Numbers) -> Node:
-    return total(item.value * item.value for item in chain(*numbers))
+def sum_of_squares(context: Context, *operands: Operand) -> Node:
+    return total(summaries(context, operands, _squares, add_down))
+
+
+def _squares(context: Context, operand: Operand) -> Node:
+    return total(item.value * item.value for item in numbers_in(context, operand))
 
 
 @function("PRODUCT")
@@ -62,7 +69,7 @@ def sum_of_products(first: Array, *others: Array) -> Node:
     if not first.size and any(other.shape != first.shape for other in others):
         failures = (x.items[0].data for x in (first, *others) if x.count == 1)
         return reduce(lambda rest, data: after(data, rest), failures, error(CellError.VALUE))
-    return total(reduce(mul, map(_addend, items)) * places for items, places in aligned([first, *others]))
+    return sum_over([first, *others], lambda items: reduce(mul, map(_addend, items)))
 
 
 def pairs(first: Array, second: Array) -> list[tuple[Node, Node, Node]]:
@@ -77,17 +84,26 @@ def pairs(first: Array, second: Array) -> list[tuple[Node, Node, Node]]:
         refuse("on whole columns of numbers")
     found = []
     for scalars, _ in aligned([first, second]):
-        x, y = map(as_item, scalars)
-        both = x.counted & y.counted
-        if both.number != 0 or not (x.value.safe and y.value.safe):
-            found.append((x.value * both, y.value * both, both))
+        x, y, both = _pair(scalars)
+        if both.number != 0 or not (x.safe and y.safe):
+            found.append((x, y, both))
     return found
 
 
+def _pair(scalars: Sequence[Scalar]) -> tuple[Node, Node, Node]:
+    x, y = map(as_item, scalars)
+    both = x.counted & y.counted
+    return x.value * both, y.value * both, both
+
+
 def _over_pairs(first: Array, second: Array, term: Callable[[Node, Node], Node]) -> Node:
-    found = pairs(first, second)
-    result = total(term(x, y) for x, y, _ in found)
-    return after(result, require(reduce(or_, (both for _, _, both in found), ZERO), result, CellError.DIV0))
+    if (columns := side_by_side([first, second])) and not first.rest.kinds & second.rest.kinds & NUMBER:
+        found, fold = [*map(_pair, columns)], partial(reduced, rows=first.block[0])
+    else:
+        found, fold = pairs(first, second), partial(reduced, rows=1)
+    result = fold(Op.ADD, total(term(x, y) for x, y, _ in found))
+    some = fold(Op.MAX, reduce(or_, (both for _, _, both in found), ZERO))
+    return result if some.number == 1 else after(result, require(some, result, CellError.DIV0))
 
 
 @function("SUMXMY2", evolving_size=True)
