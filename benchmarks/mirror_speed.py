@@ -54,6 +54,29 @@ def neural_net(rng: np.random.Generator) -> bool:
     return report("Neural net, times a Numba loop", ours / theirs, 0.5, f"{ours:,.0f} against {theirs:,.0f} a second")
 
 
+def logistic_fit(folder: Path, rng: np.random.Generator) -> bool:
+    path = sheets.write_cells(folder / "logistic.xlsx", sheets.logistic_fit(1000).cells)
+    mirror = sheetevolve.compile_mirror(path, inputs=["A1:A3"], outputs=["A5"])
+    values = read_workbook(path).values
+    first, second, happened = (
+        np.array([values[x] for x in cells_of(path, "Sheet", ["B2:D1001"])]).reshape(-1, 3).T.copy()
+    )
+
+    def by_numpy(w: Floats) -> Floats:
+        chance = 1 / (1 + np.exp(-(w[:, :1] + w[:, 1:2] * first + w[:, 2:] * second)))
+        return (happened * np.log(chance) + (1 - happened) * np.log(1 - chance)).sum(axis=1, keepdims=True)
+
+    weights = rng.uniform(-3, 3, (BATCH, 3))
+    np.testing.assert_allclose(mirror(weights), by_numpy(weights), rtol=1e-8)
+    results = []
+    for size, target in ((BATCH, 1), (1, 0.25)):
+        ours = rate(mirror, weights[:size])
+        theirs = max(rate(by_numpy, weights[: min(size, batch)]) for batch in (8, 32, 256))  # its best batch
+        detail = f"{ours:,.0f} against {theirs:,.0f} a second"
+        results.append(report(f"Logistic fit, {size:,} at a time, times NumPy", ours / theirs, target, detail))
+    return all(results)
+
+
 def two_threads(path: Path, candidates: Floats) -> bool:
     one, two = (
         rate(sheetevolve.compile_mirror(path, inputs=["B14:F15"], outputs=["H15"], threads=n), candidates, 0.3)
@@ -83,8 +106,9 @@ def main(folder: Path) -> bool:
         ),
         against_ironcalc("Polynom, 1,000 rows", large, "Polynom", ["B14:F15"], "H15", terms, 500),
         against_ironcalc("365-day stock chain", chain, "Sheet", ["A1:A3"], "A5", rng.uniform(0, 200, (BATCH, 3)), 500),
-        against_ironcalc("60-city tour", tour, "Sheet", ["A1:A60"], "C1", orders, 300),
+        against_ironcalc("60-city tour", tour, "Sheet", ["A1:A60"], "C1", orders, 500),
         neural_net(rng),
+        logistic_fit(folder, rng),
         two_threads(large, terms),
     ]
     return all(results)

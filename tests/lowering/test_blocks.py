@@ -125,5 +125,12 @@ def test_a_cell_that_breaks_a_block_keeps_its_own_formula(monkeypatch):
 
 
 def test_a_block_that_reads_its_own_row_is_circular():
-    with pytest.raises(CircularReference, match="Sheet1!.5"):
+    with pytest.raises(CircularReference, match=r"Sheet1!.5"):
         lower_sheet(sheet(["=G@+E@", "=F@*0.9"]), INPUTS, ["G5"])
+
+
+def test_check_prints_a_small_models_tape(cli, make_book):
+    book = make_book({"A1": 1, "B1": "=EXP(A1)*3+2"})
+    run = cli("check", book, "--minimize", "B1", "--real", "A1=0..1", "--show-tape")
+    assert [line.partition(" = ")[2][:4] for line in run.out.splitlines()][:2] == ["A1", "EXP("]
+    assert run.out.splitlines()[-1].startswith("B1 = r")

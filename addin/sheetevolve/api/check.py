@@ -7,16 +7,21 @@ import numpy as np
 
 from sheetevolve.api.result import plain
 from sheetevolve.api.solve import Job
+from sheetevolve.errors import UserError
 from sheetevolve.model.flags import describe
 from sheetevolve.output.wording import check_text, note_text
 from sheetevolve.solving.audit import Audit, audit
 from sheetevolve.solving.choosing import total_failure
 from sheetevolve.solving.compiled import trials_a_second
 from sheetevolve.solving.confirmation import confirm
+from sheetevolve.solving.evaluators import MirrorEvaluator
 from sheetevolve.solving.notes import Note, Topic
+from sheetevolve.tape.assembly import assemble
+from sheetevolve.tape.listing import listing
 from sheetevolve.workbook.reading import read_workbook
 
 _MANY_FAILURES = 0.2
+_LONGEST_TAPE = 10_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,19 @@ def check_job(job: Job) -> Checkup:
         [*map(check_text, compiled.checks)],
         [*map(note_text, notes)],
     )
+
+
+def tape_lines(job: Job) -> list[str]:
+    """The instructions that calculate the fitness cells and the constraints' cells."""
+    evaluator, cells = job.compiled.evaluator, job.problem.cells
+    if not isinstance(evaluator, MirrorEvaluator):
+        raise UserError("This model is recalculated, so it has no tape. Leave out --show-tape to see why.")
+    tape = assemble(evaluator.readings.outputs)
+    if len(tape.code) > _LONGEST_TAPE:
+        raise UserError(
+            f"The tape has {len(tape.code):,} instructions, and at most {_LONGEST_TAPE:,} are shown. Try fewer rows."
+        )
+    return listing(tape, [*map(cells.as_typed, cells.inputs)], [*map(cells.as_typed, cells.outputs)])
 
 
 def audit_file(path: Path, sheet: str | None) -> Audit:

@@ -160,9 +160,10 @@ class Result(Outcome):
     def to_bytes(self) -> bytes:
         """The file that `save` writes."""
         book, names = self.problem.book, model_names(self.stored.model, self.stored.solver)
-        package = solved_package(self, self.changes, names, record_text(self))
-        if self.wants_results_sheet:
-            add_sheet(package, book, results_sheet(self, book), self.problem.model.sheet)
+        with without_collection():
+            package = solved_package(self, self.changes, names, record_text(self))
+            if self.wants_results_sheet:
+                add_sheet(package, book, results_sheet(self, book), self.problem.model.sheet)
         return package.to_bytes()
 
     def as_json(self, output: Path | None = None) -> dict[str, object]:

@@ -79,12 +79,20 @@ class Job:
 
     @classmethod
     def open(
-        cls, path: Path, sheet: str | None, settings: Settings, evaluator: str = "auto", threads: int | None = None
+        cls,
+        path: Path,
+        sheet: str | None,
+        settings: Settings,
+        evaluator: str = "auto",
+        threads: int | None = None,
+        on_stage: Callable[[str], None] = lambda _: None,
     ) -> "Job":
         started = time.perf_counter()
+        on_stage(f"Reading {path.name}")
         with without_collection():
             book = read_workbook(path)
         stored, loading = build_model(book, sheet, settings), time.perf_counter() - started
+        on_stage(f"Compiling the model, in a workbook of {len(book.formulas):,} formulas")
         given = [name for name in Options.declared() if settings.get(name) is not None]
         job = cls.prepare(book, stored, Setup(evaluator, threads), given=given)
         return replace(job, seconds=job.seconds | {"load": loading})

@@ -65,15 +65,16 @@ def solve(
     from sheetevolve.api.solve import Job
     from sheetevolve.cli.summary import print_model, print_result, progress_text
 
-    job = Job.open(book, sheet, settings, evaluator, threads)
+    with status_line() as show:
+        job = Job.open(book, sheet, settings, evaluator, threads, show)
     output_path(job.problem.book, output)
     plot = plot and plot_path(plot)
     memory = job.saved_memory() if resume else None
     if not as_json:
         print_model(job)
-    with stop_on_interrupt() as cancelled:
-        with status_line() as show:
-            result = job.run(memory, cancelled, lambda *state: show(progress_text(*state)))
+    with stop_on_interrupt() as cancelled, status_line() as show:
+        result = job.run(memory, cancelled, lambda *state: show(progress_text(*state)))
+        show("Saving")
         written = None if result.status == "unbounded" else result.save(output)
     if plot:
         result.plot(plot)
@@ -91,13 +92,14 @@ def check(
     settings: Any,
     sheet: Sheet = None,
     all_formulas: Annotated[bool, Option("--all-formulas", help="Compare every formula with its saved value.")] = False,
+    show_tape: Annotated[bool, Option("--show-tape", help="Print a small model's compiled instructions.")] = False,
     evaluator: Evaluator = "auto",
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the model, its structure and speed, and anything that would spoil a run."""
     announce_compiling()
-    from sheetevolve.api.check import audit_file, audit_json, check_job
+    from sheetevolve.api.check import audit_file, audit_json, check_job, tape_lines
     from sheetevolve.api.solve import Job
     from sheetevolve.cli.summary import print_audit, print_checkup, print_model
 
@@ -105,8 +107,11 @@ def check(
         audit = audit_file(book, sheet)
         print_json(audit_json(audit)) if as_json else print_audit(audit)
         raise typer.Exit(EXIT_NO_ANSWER if audit.wrong else 0)
-    job = Job.open(book, sheet, settings, evaluator, threads)
-    if as_json:
+    with status_line() as show:
+        job = Job.open(book, sheet, settings, evaluator, threads, show)
+    if show_tape:
+        print_json({"tape": tape_lines(job)}) if as_json else out.print("\n".join(tape_lines(job)))
+    elif as_json:
         print_json(asdict(check_job(job)))
     else:
         print_model(job)

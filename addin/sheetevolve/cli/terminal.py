@@ -19,6 +19,7 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 EXIT_NO_ANSWER, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
 MOST_ROWS = 20
+_LONGEST_INDENTED = 100_000
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = ()) -> None:
@@ -41,7 +42,8 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def print_json(report: object) -> None:
-    print(json.dumps(report, indent=2))  # noqa: T201
+    text = json.dumps(report)  # with an indent it is five times as slow, and a long report is only for programs
+    print(text if len(text) > _LONGEST_INDENTED else json.dumps(report, indent=2))  # noqa: T201
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, repeat
 
 from sheetevolve.errors import UserError
 from sheetevolve.formula import blocks
@@ -69,6 +69,7 @@ class Dependencies:
         self._resolver, self._formulas, self._by_block = resolver, resolver.book.formulas, by_block
         self.inputs = set(inputs)
         self._constant_inputs = CellIndex(filterfalse(self._formulas.__contains__, self.inputs))
+        self._has_formula_inputs = any(map(self._formulas.__contains__, self.inputs))
         self._evolves: dict[Item, bool] = dict.fromkeys(inputs, True)
         self._reads: dict[tuple[int, str], Reads] = {}
         self._columns: dict[tuple[str, int], Column] = {}
@@ -178,8 +179,10 @@ class Dependencies:
         def precedents(item: Item) -> Iterator[Item]:
             evolves[item] = False
             if isinstance(item, Block):
-                evolves.update(dict.fromkeys(filterfalse(self.inputs.__contains__, item.cells), False))
-                suspect.extend([] if self.inputs.isdisjoint(item.cells) else [item])
+                given = self.inputs.intersection(item.cells) if self._has_formula_inputs else ()
+                evolves.update(zip(item.cells, repeat(False)))
+                evolves.update(zip(given, repeat(True)))
+                suspect.extend([item] if given else [])
             elif isinstance(item, Cell) and self.cell_reads(item)[1]:
                 suspect.append(item)
             for precedent in self.precedents(item):
@@ -200,7 +203,7 @@ class Dependencies:
                     suspect.append(item)  # perhaps only some of its rows evolve
                 elif not evolves[item]:
                     members: list[Item] = [item, *item.cells] if isinstance(item, Block) else [item]
-                    evolves.update(dict.fromkeys(members, True))
+                    evolves.update(zip(members, repeat(True)))
                     sources += readers.get(item, ())
                     self._only_suspect.update(members if sources is suspect else ())
 

@@ -16,7 +16,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sheetevolve.graph.nodes import Data, Node, Shaped, WholeInput, data, error_code, input_node, numbers_of
+from sheetevolve.graph.nodes import Data, Node, Shaped, data, error_code, input_node, numbers_of
 from sheetevolve.graph.primitives import Op
 
 _ACCUMULATE: dict[Op, Callable[..., np.ndarray]] = {
@@ -59,7 +59,7 @@ def _continues(last: Node, last_length: int, piece: Node, length: int) -> bool:
         are_whole = last_length == (last.rows or 1) and length == (piece.rows or 1)
         return are_whole and last.args == piece.args and last.shape[0] + last_length == piece.shape[0]
     if last.op is piece.op is Op.INPUT and last_length == length == 1:
-        return last.safe and piece.safe and type(last) is type(piece) and last.value + 1 == piece.value
+        return last.safe and piece.safe and last.whole == piece.whole and last.value + 1 == piece.value
     return last.fixed and piece.fixed
 
 
@@ -69,7 +69,7 @@ def _as_one(pieces: list[Node], lengths: list[int]) -> Node:
         return first
     if first.op is Op.INPUT:
         lows, highs = zip(*(piece.interval or (-np.inf, np.inf) for piece in pieces))
-        return input_node(int(first.value), min(lows), max(highs), type(first) is WholeInput, len(pieces))
+        return input_node(int(first.value), min(lows), max(highs), bool(first.whole), len(pieces))
     if isinstance(first, Shaped):
         return rows_of(first.args[0], first.shape[0], sum(lengths))
 
@@ -95,7 +95,7 @@ def rows_of(column: Node, start: int, count: int) -> Node:
         return data(column.numbers[rows], lambda: np.broadcast_to(numbers_of(error_code(column)), column.rows)[rows])
     if column.op is Op.INPUT:
         low, high = column.interval or (-np.inf, np.inf)
-        return input_node(int(column.value) + start, low, high, type(column) is WholeInput, count * (count > 1))
+        return input_node(int(column.value) + start, low, high, bool(column.whole), count * (count > 1))
     if isinstance(column, Shaped) and column.op is Op.SLICE:
         return rows_of(column.args[0], column.shape[0] + start, count)
     if isinstance(column, Shaped) and column.op is Op.JOIN:

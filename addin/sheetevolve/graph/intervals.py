@@ -6,7 +6,7 @@ import numpy as np
 
 from sheetevolve.graph import ranges
 from sheetevolve.graph.arithmetic import Floats
-from sheetevolve.graph.nodes import ONE, Data, Items, Node, Shaped, WholeInput, after, post_order
+from sheetevolve.graph.nodes import ONE, Data, Items, Node, Shaped, after, post_order
 from sheetevolve.graph.primitives import PRIMITIVES, Op, Whole
 from sheetevolve.graph.ranges import ANYTHING, NOTHING, Interval
 
@@ -27,20 +27,15 @@ def within(x: Node, low: float, high: float) -> Node:
 
 def is_whole(x: Node) -> bool:
     """Whether every number that x can be is whole."""
-    stack, seen = [x], {x}
-    while stack:
-        item = stack.pop()
+    for item in post_order([x], skip=lambda item: item.whole is not None):
         primitive = PRIMITIVES[item.op]
         if (numbers := _numbers(item)) is not None:
-            if (numbers % 1).any():
-                return False
+            item.whole = not (numbers % 1).any()
         elif primitive.whole is Whole.IF_OPERANDS_ARE:
-            fresh = [arg for arg in item.args[primitive.picks :] if arg not in seen]
-            seen.update(fresh)
-            stack += fresh
-        elif primitive.whole is not Whole.ALWAYS and not isinstance(item, WholeInput):
-            return False
-    return True
+            item.whole = all(arg.whole for arg in item.args[primitive.picks :])
+        else:
+            item.whole = primitive.whole is Whole.ALWAYS
+    return bool(x.whole)
 
 
 def _numbers(x: Node) -> Floats | None:

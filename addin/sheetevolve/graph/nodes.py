@@ -28,7 +28,7 @@ _WORTH_AN_INDEX = 24
 class Node:
     """`<` and `>` compare exactly and give 1 or 0; `&`, `|` and `~` work on such flags."""
 
-    __slots__ = ("args", "code", "constant", "fixed", "interval", "number", "op", "rows", "safe", "value")
+    __slots__ = ("args", "code", "constant", "fixed", "interval", "number", "op", "rows", "safe", "value", "whole")
 
     def __init__(self, op: Op, args: tuple["Node", ...], value: float, safe: bool, rows: int = 0) -> None:
         self.op = op
@@ -38,6 +38,7 @@ class Node:
         self.rows = rows  # 0 unless it stands for a column
         self.code: Node | None = None  # remembered by error_code
         self.interval: tuple[float, float] | None = None  # remembered by intervals.interval
+        self.whole: bool | None = None  # remembered by intervals.is_whole
         self.constant = self.fixed = constant = op is _CONSTANT  # a fixed node is a constant, or a column of them
         self.number = value if constant and safe else None  # if it is the same number for every candidate
 
@@ -204,14 +205,10 @@ def numbers_of(fixed: Node) -> Floats | float:
     return fixed.numbers if isinstance(fixed, Data) else fixed.value
 
 
-class WholeInput(Node):
-    __slots__ = ()
-
-
 def input_node(column: int, low: float = -math.inf, high: float = math.inf, whole: bool = False, rows: int = 0) -> Node:
     """With `rows`, so many inputs in a run."""
-    result = (WholeInput if whole else Node)(Op.INPUT, (), column, True, rows)
-    result.interval = low, high
+    result = Node(Op.INPUT, (), column, True, rows)
+    result.interval, result.whole = (low, high), whole
     return result
 
 

@@ -31,6 +31,15 @@ def _are_alike(ops: Indices, operands: Indices, bits: NDArray[np.int64], x: int,
     return bool(ops[x] == ops[y] and bits[x] == bits[y])
 
 
+@jit(_nrt=False)
+def _hash(op: int, a: int, b: int, c: int, bits: int) -> int:
+    key = np.uint64(bits ^ (bits >> 32)) + np.uint64(op)
+    for part in (np.uint64(a), np.uint64(b), np.uint64(c)):
+        key = (key ^ part) * np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    return int(np.int64(key))
+
+
 @jit("Tuple((i4[::1], i4[:, ::1], f8[::1], i4[::1], i4[::1]))(i4[::1], i4[:, ::1], f8[::1], i4[::1], i4[::1])")
 def simplify(
     old_ops: Indices, old_operands: Indices, old_numbers: Floats, old_entries: Indices, roots: Indices
@@ -41,9 +50,9 @@ def simplify(
     entries, bits = np.empty(len(old_entries), np.int32), numbers.view(np.int64)
     new_place, visited = np.full(size, NONE, np.int32), np.zeros(size, np.int32)
     slots = 16
-    while slots < 1.5 * size:
+    while slots < 1.1 * size:
         slots *= 2
-    seen, stack = np.full(slots, NONE, np.int32), np.empty(size + 1, np.int32)
+    seen, stack = np.full(slots + size, NONE, np.int32), np.empty(size + 1, np.int32)
     count = entry_count = 0
     for root in roots:
         stack[0], depth = root, 1
@@ -100,13 +109,13 @@ def simplify(
             if same_as == NONE:
                 ops[count], numbers[count] = op, number + 0.0
                 operands[count, 0], operands[count, 1], operands[count, 2] = a, b, c
-                key = np.uint64(bits[count] ^ (bits[count] >> 32)) + np.uint64(op)
-                for part in operands[count]:
-                    key = (key ^ np.uint64(part)) * np.uint64(0x9E3779B97F4A7C15)
-                    key ^= key >> np.uint64(29)
-                slot = np.int64(key & np.uint64(slots - 1))
-                while seen[slot] != NONE and not _are_alike(ops, operands, bits, seen[slot], count):
-                    slot = (slot + 1) & (slots - 1)
+                # Most nodes are the first to read their youngest operand. Its own slot is near, and so in the cache.
+                youngest = NONE if op == Op.LIST else max(a, b, c)
+                slot = slots + youngest
+                if youngest == NONE or (seen[slot] != NONE and not _are_alike(ops, operands, bits, seen[slot], count)):
+                    slot = _hash(op, a, b, c, bits[count]) & (slots - 1)
+                    while seen[slot] != NONE and not _are_alike(ops, operands, bits, seen[slot], count):
+                        slot = (slot + 1) & (slots - 1)
                 if seen[slot] == NONE:
                     seen[slot] = count
                     count += 1

@@ -6,8 +6,11 @@ operand, and a tally must be one chain of steps that never forks.
 """
 
 import itertools
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
-from sheetevolve.graph.nodes import Node, node
+from sheetevolve.graph.nodes import ZERO, Node, failed, node, post_order
 from sheetevolve.graph.primitives import Op
 
 MOST_KEYS = 4096
@@ -32,3 +35,8 @@ class Tally:
     def read(self, key: Node, largest_key: int) -> Node:
         self._last = Node(Op.TALLY_READ, (self._last, key), self._label(largest_key), False)
         return self._last
+
+
+def any_unsure_read(outputs: Sequence[Node]) -> Node:
+    """1 where a tally was asked for an error. Excel would match that with errors of its own kind."""
+    return reduce(or_, (failed(x.args[1]) for x in post_order(outputs) if x.op is Op.TALLY_READ), ZERO)

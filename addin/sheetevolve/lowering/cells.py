@@ -27,11 +27,12 @@ from sheetevolve.lowering.expressions import formula_context, lower_formula
 from sheetevolve.lowering.operands import Array, TallArray, check_size
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, filled, number
 from sheetevolve.lowering.templates import Template, bands_of
-from sheetevolve.workbook.address import Area, Cell, whole_sheet
+from sheetevolve.workbook.address import LAST_ROW, Area, Cell, whole_sheet
 from sheetevolve.workbook.snapshot import CellIndex
 from sheetevolve.workbook.values import Rows, Value
 
 _ALWAYS_DENSE = 2048
+_FEW_COLUMNS = 8
 _SEES_ERRORS = re.compile(r"\b(?:IS[A-Z]+|IFERROR|IFNA|TYPE)\(", re.IGNORECASE)
 
 
@@ -129,12 +130,17 @@ class Lowering:
         new = filterfalse(self.book.formulas.__contains__, new)
         self._bands: dict[tuple[str, int], list[Band]] = {}
         self._columns: dict[Area, Scalar] = {}
+        self._unlowered: dict[Area, list[Cell] | None] = {}
         self._steps_done = 0
-        self._indexes = [self.book.used, CellIndex(new)]
+        self._more_cells = [CellIndex(new)]
         self._arrays: dict[Area, Array] = {}
         self._open: dict[Cell, bool] = {}
         """The formulas in hand, outermost first, and whether each waits for a roaming reference."""
         self._frame: tuple[Area | None, Cell | None, Array] = None, None, Array([], 0, 0)
+
+    @property
+    def _indexes(self) -> list[CellIndex]:
+        return [self.book.used, *self._more_cells]
 
     def must_lower(self, cell: Cell) -> bool:
         return cell not in self.known and self.dependencies.evolves(cell)
@@ -179,7 +185,11 @@ class Lowering:
             is_untouched = all(x.keys().isdisjoint(cells) for x in (self.scalars, self.known, self.failures) if x)
             if is_untouched and self.lower_blocks(members):
                 return
-        for cell in self.dependencies.in_order([x for x in filter(self.must_lower, cells) if x not in self.known]):
+        cells = [x for x in filter(self.must_lower, cells) if x not in self.known]
+        read = self.dependencies.areas_read(band[0])
+        for cell in (
+            cells if len(band) == 1 and not any(map(band[0].area.overlap, read)) else self.dependencies.in_order(cells)
+        ):
             self._work_off(cell)
 
     def lower_blocks(self, members: Sequence[Block]) -> bool:
@@ -281,7 +291,7 @@ class Lowering:
             if any(not saved.holds(cell) for cell in self.book.used.within(area)):
                 area, array = home.area, Array([constant(CellError.SPILL)], 1, 1)
             self.resized[home] = area
-            self._indexes.append(CellIndex(area.cells()))
+            self._more_cells.append(CellIndex(area.cells()))
         runs_out = 1 < array.height < area.height or 1 < array.width < area.width
         if runs_out and _SEES_ERRORS.search(self.book.formulas[home].text):
             raise Unsupported("tests values in more cells than its array fills")  # Excel tests the #N/A beyond it
@@ -416,6 +426,19 @@ class Lowering:
     def holds_whole(self, area: Area) -> bool:
         """Whether the area has been read with every cell in it lowered, so that it is the same for all formulas."""
         return area in self._arrays and not isinstance(self._arrays[area], TallArray)
+
+    def shared_frame(self, frame: Area) -> Area:
+        """The frame's whole columns if all their formulas are lowered, so that every row's OFFSET reads one list."""
+        whole = frame._replace(top=1, bottom=LAST_ROW)
+        if whole not in self._unlowered:
+            self._unlowered[whole] = self.book.formula_index.within(whole) if frame.width <= _FEW_COLUMNS else None
+        waiting = self._unlowered[whole]
+        while waiting and waiting[-1] not in self.failures and self._is_lowered(waiting[-1]):
+            waiting.pop()
+        return whole if waiting == [] else frame
+
+    def _is_lowered(self, cell: Cell) -> bool:
+        return cell in self.scalars or bool(self._from_band(cell)) or not self.must_lower(cell)
 
     def block(self, area: Area) -> Area:
         """The part of an area that is worth storing; the rest is blank."""

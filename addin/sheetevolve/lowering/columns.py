@@ -12,6 +12,7 @@ from sheetevolve.graph.arithmetic import Floats
 from sheetevolve.graph.columns import join, rows_of, spread
 from sheetevolve.graph.doubts import any_doubt
 from sheetevolve.graph.nodes import Node, data, error_code, error_codes, node, numbers_of
+from sheetevolve.graph.tallies import any_unsure_read
 from sheetevolve.lowering.scalar import BLANK, BOOLEAN, NUMBER, TEXT, Scalar, constant, number, on_common_texts
 from sheetevolve.tape.assembly import Tape, assemble
 from sheetevolve.workbook.values import Value
@@ -80,7 +81,7 @@ class Evaluation:
     def _tape(self) -> Tape:
         values = [x.data for x in self._scalars]
         kinds = [spread(self._scalars[i].kind, self._lengths[i]) for i in self._varying_kinds]
-        return assemble([any_doubt(values), *map(spread, values, self._lengths), *kinds])
+        return assemble([any_doubt(values) | any_unsure_read(values), *map(spread, values, self._lengths), *kinds])
 
     def __call__(self, candidates: Floats) -> tuple[list[list[Value]], NDArray[np.bool_]]:
         """Each candidate's values, and whether any of them is in doubt."""

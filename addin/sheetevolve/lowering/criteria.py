@@ -1,10 +1,12 @@
 """The criteria of COUNTIF and its kin, such as 5, ">=2", "a*" or "<>"&A1."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from sheetevolve.errors import ERRORS, CellError
+from sheetevolve.graph.arithmetic import fifteen_digits
 from sheetevolve.graph.nodes import ONE, ZERO, Items, Node, error_code, failed, gather, node, where
 from sheetevolve.lowering.matching import has_wildcards, wildcard_matcher
 from sheetevolve.lowering.operands import Array, Criterion
@@ -52,6 +54,32 @@ def matches(array: Array, criterion: Scalar | Criterion) -> Matches:
         return Matches(flags, array.block, _meets(array.rest, criterion) if has_rest else ZERO)
 
     return array.remember(("criterion", criterion.identity if isinstance(criterion, Scalar) else criterion), work)
+
+
+class Limit(NamedTuple):
+    """A criterion that limits a number by a constant, as ">=5" does."""
+
+    operator: str
+    number: float
+
+    @classmethod
+    def of(cls, criterion: Scalar | Criterion) -> "Limit | None":
+        text = criterion.value if isinstance(criterion, Scalar) and criterion.constant else None
+        operator, limit = _read(text) if isinstance(text, str) and text.startswith(("<", ">")) else ("", None)
+        return cls(operator, limit) if isinstance(limit, float) and operator != "<>" else None
+
+    def stretch_of(self, ordered: list[float]) -> tuple[int, int]:
+        """Where in a sorted list it is met. Excel compares 15 digits."""
+        find = bisect_left if self.operator in ("<", ">=") else bisect_right
+        near = bisect_left(ordered, self.number - 1e-13 * abs(self.number))
+        edge = find(
+            ordered,
+            fifteen_digits(self.number),
+            near,
+            bisect_right(ordered, self.number + 1e-13 * abs(self.number)),
+            key=fifteen_digits,
+        )
+        return (0, edge) if "<" in self.operator else (edge, len(ordered))
 
 
 def _test_of(criterion: Scalar | Criterion) -> Callable[[Scalar], Node]:

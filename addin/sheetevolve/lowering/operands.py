@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from sheetevolve.errors import CellError
 from sheetevolve.graph.columns import reduced
-from sheetevolve.graph.nodes import ONE, ZERO, Items, Node, WholeInput, after, gather, marked, node, total
+from sheetevolve.graph.nodes import ONE, ZERO, Items, Node, after, gather, marked, node, total
 from sheetevolve.graph.primitives import Op
 from sheetevolve.lowering.columns import every_row
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, select
@@ -245,7 +245,7 @@ def same_size(first: tuple[Node, Node] | None, second: tuple[Node, Node] | None)
     while pairs:
         a, b = pair = pairs.pop()
         if a is not b and pair not in seen:
-            is_plain = type(a) in (Node, WholeInput) or (a.op is Op.LIST and a.args)
+            is_plain = type(a) is Node or (a.op is Op.LIST and a.args)
             if (a.op, a.value, len(a.args)) != (b.op, b.value, len(b.args)) or (a.constant and not a.safe):
                 return False
             if not is_plain and not (isinstance(a, Items) and isinstance(b, Items) and a.entries == b.entries):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from typing import NamedTuple, TypeVar, cast
+from typing import Generic, NamedTuple, TypeVar, cast
 
 from sheetevolve.formula.dependencies import SHARED_ROWS
 from sheetevolve.graph.arithmetic import SPAN_UNIT
@@ -74,6 +74,24 @@ def summaries(
 
 def add_down(x: Node, fold: Fold) -> Node:
     return fold(Op.ADD, x)
+
+
+class Stretches(Generic[T]):
+    """Summaries of any stretch of a list. They are made of pieces at binary places, which the stretches share."""
+
+    def __init__(self, items: list[T], summarise: Callable[[list[T]], T]) -> None:
+        """`summarise` must take its own results as items."""
+        self._items, self._summarise = items, summarise
+        self._known: dict[tuple[int, int], T] = {}
+
+    def summary(self, first: int, end: int) -> T:
+        if end - first <= 1:
+            return self._summarise(self._items[first:end])
+        if (first, end) not in self._known:
+            cuts = end & (end - 1), first + (first & -first), (first + end) // 2
+            cut = next(place for place in cuts if first < place < end)
+            self._known[first, end] = self._summarise([self.summary(first, cut), self.summary(cut, end)])
+        return self._known[first, end]
 
 
 class Span(NamedTuple):

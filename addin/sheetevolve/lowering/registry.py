@@ -67,6 +67,8 @@ class Item(NamedTuple):
 
 Numbers: TypeAlias = list[Item]
 
+Shortcut: TypeAlias = Callable[[Context, Sequence[Expression]], Node | None]
+
 F = TypeVar("F", bound=Callable[..., object])
 
 
@@ -83,6 +85,7 @@ class Function:
     wants_context: bool
     evolving_size: bool
     searches: bool
+    shortcut: Shortcut | None
 
     @property
     def category(self) -> str:
@@ -101,6 +104,8 @@ class Function:
         extra = len(call.arguments) - len(fixed)
         if len(call.arguments) < self.required or (extra > 0 and not self.repeats):
             raise Unsupported(f"gives {call.name} the wrong number of arguments")
+        if self.shortcut and (found := self.shortcut(context, call.arguments)) is not None:
+            return number(found)
         parameters = (*fixed, *self.parameters[-1:] * extra)
         given = [_lower_argument(context, p.kind, argument) for p, argument in zip(parameters, call.arguments)]
         given += [_default(parameter) for parameter in parameters[len(given) :]]
@@ -211,10 +216,13 @@ _PLAIN = frozenset({Scalar, type(None), *typing.get_args(Expression)})
 _WORTH_REMEMBERING = 16
 
 
-def function(*names: str, evolving_size: bool = False, searches: bool = False) -> Callable[[F], F]:
+def function(
+    *names: str, evolving_size: bool = False, searches: bool = False, shortcut: Shortcut | None = None
+) -> Callable[[F], F]:
     """Register under Excel's names. `evolving_size`: blanks past the end of an Array do it no harm.
 
     `searches`: a large range costs it little for each further key.
+    `shortcut`: is asked first, and gives None unless it knows a quicker way for these arguments.
     """
 
     def register(body: F) -> F:
@@ -223,7 +231,9 @@ def function(*names: str, evolving_size: bool = False, searches: bool = False) -
         parameters = parameters[wants_context:]
         repeats = bool(parameters) and parameters[-1].kind is inspect.Parameter.VAR_POSITIONAL
         described = tuple(_Parameter(_kind(item.annotation), item.default) for item in parameters)
-        entry = Function(typing.cast(typing.Any, body), described, repeats, wants_context, evolving_size, searches)
+        entry = Function(
+            typing.cast(typing.Any, body), described, repeats, wants_context, evolving_size, searches, shortcut
+        )
         FUNCTIONS.update(dict.fromkeys(names, entry))
         return body
 

@@ -170,6 +170,9 @@ class Template:
     def holds_whole(self, area: Area) -> bool:
         return True
 
+    def shared_frame(self, frame: Area) -> Area:
+        return frame
+
     def spill_of(self, anchor: Cell) -> Area | None:
         raise Unsupported("reads a spill")
 

@@ -1,6 +1,8 @@
 """The stage `write`: an answer goes into a copy of the workbook's parts. Each saved value is right or absent."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress, filterfalse
+from operator import is_not, ne, or_
 from typing import NamedTuple
 
 from sheetevolve.formula.dependencies import Dependencies
@@ -29,7 +31,8 @@ class Changes(NamedTuple):
 
 
 def _differing(values: Mapping[Cell, Value], saved: Mapping[Cell, Value]) -> dict[Cell, Value]:
-    return {cell: x for cell, x in values.items() if x != saved.get(cell) or type(x) is not type(saved.get(cell))}
+    new, old = [*values.values()], [*map(saved.get, values)]
+    return dict(compress(values.items(), map(or_, map(ne, new, old), map(is_not, map(type, new), map(type, old)))))
 
 
 def changes_for(outcome: Outcome) -> Changes:
@@ -41,17 +44,21 @@ def changes_for(outcome: Outcome) -> Changes:
     for cell in calculation.failures:
         known.pop(cell, None)
     unsure = [*calculation.failures, *of.baseline.failures]
-    changed = [*constants, *_differing(known, of.book.values), *of.book.changed]
+    results = _differing(known, of.book.values)
+    changed = [*constants, *results, *of.book.changed]
     # A value in the slice that is not new was settled by the baseline, and needs no second look.
-    settled = {cell: of.value(cell) for cell in of.formulas.keys() - unsure} | known | constants
-    readers = [cell for cell in possible_readers(of.resolver, changed) if cell not in settled]
+    kept = [*filterfalse(known.__contains__, filterfalse(set(unsure).__contains__, of.formulas))]
+    settled = dict(zip(kept, map(of.resolver.book.values.get, kept))) | known | constants
+    readers = [*filterfalse(settled.__contains__, possible_readers(of.resolver, changed))]
     rest = _calculate_readers(of, readers, changed, settled)
     resized = {**of.baseline.resized, **calculation.resized, **rest.resized}
     # A spill of a new size cannot be written without changing its formula's range.
     spills = [cell for anchor in resized for cell in (of.book.formulas[anchor].area or anchor.area).cells()]
     left = _in_file(of, [*(cell for cell in readers if cell in rest.failures), *spills])
-    results = _differing({**known, **rest.values}, of.book.values)
-    return Changes(constants, {cell: results[cell] for cell in _in_file(of, results.keys() - left)}, left)
+    results |= _differing(rest.values, of.book.values)
+    for cell in [*left, *filterfalse(of.book.formulas.__contains__, results)]:
+        results.pop(cell, None)
+    return Changes(constants, results, left)
 
 
 def _in_file(of: Slice, cells: Iterable[Cell]) -> list[Cell]:
@@ -60,7 +67,10 @@ def _in_file(of: Slice, cells: Iterable[Cell]) -> list[Cell]:
 
 def _calculate_readers(of: Slice, readers: list[Cell], changed: list[Cell], settled: dict[Cell, Value]) -> Calculation:
     """By our own functions alone. A figure that only IronCalc can give would have no witness."""
+    if not readers:
+        return Calculation({}, {}, {}, {})
     dependencies = Dependencies(of.resolver, changed)
+    dependencies.explore(readers)
     moved = [*filter(dependencies.evolves, readers)]
     found = establish_baseline(of.resolver, dependencies, moved, settled, borrows=False)
     verdict = worst(witnessed(of.resolver, dependencies, found, beside=settled).values())

@@ -10,6 +10,7 @@ import numpy as np
 from sheetevolve.graph.flat import flatten
 from sheetevolve.graph.linear import Affine, linear_forms
 from sheetevolve.graph.nodes import ZERO, Node
+from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.structure import is_smooth, residuals_of, without_needless_tests
 from sheetevolve.model.definition import Sense
 from sheetevolve.search.protocol import Program, Row
@@ -25,7 +26,9 @@ class Analysis:
         every = comparisons(rules, scoring.readings)
         self._outputs = without_needless_tests([*fitness, *(x.left - x.right for x in every)])
         columns = map(Comparison.output, every, self._outputs[len(fitness) :])
-        forms, self.definitions = linear_forms(flatten([*self._outputs[: len(fitness)], *columns]), space.size)
+        flat = flatten([*self._outputs[: len(fitness)], *columns])
+        self.genes_read = flat.numbers[flat.ops == Op.INPUT].astype(int)
+        forms, self.definitions = linear_forms(flat, space.size)
         """Of the extra variables that stand for running balances. They are numbered after the genes."""
         self._fitness = forms[0] if len(fitness) == 1 else None
         self.linear = all(forms)

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.graph.flat import flatten
 from sheetevolve.graph.nodes import Node, total
-from sheetevolve.graph.primitives import Op
 from sheetevolve.model.definition import Sense
 from sheetevolve.search.protocol import Structure
 from sheetevolve.search.space import Flags, Floats, Kind
@@ -121,10 +119,9 @@ class Compiled:
     @cached_property
     def unread(self) -> Flags:
         """The genes that neither a goal nor a constraint reads."""
-        unread = np.full(self.problem.space.size, isinstance(self.evaluator, MirrorEvaluator))
-        if unread.any():
-            flat = flatten(self.scoring.readings.outputs)
-            unread[flat.numbers[flat.ops == Op.INPUT].astype(int)] = False
+        unread = np.full(self.problem.space.size, self.analysis is not None)
+        if self.analysis:
+            unread[self.analysis.genes_read] = False
         return unread
 
     @cached_property

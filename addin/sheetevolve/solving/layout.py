@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -115,12 +116,11 @@ class Layout:
     def _declare_bounds(self, genes: Genes, part: Chromosome, adjustable: Adjustable) -> None:
         _, lows, highs = adjustable
         low, high = self._low[part.genes], self._high[part.genes]
-        low[:] = [self._bound(cell, genes, -math.inf) for cell in lows] or (
+        bound = cache(lambda cell, absent: self._bound(cell, genes, absent))
+        low[:] = [bound(cell, -math.inf) for cell in lows] or (
             0 if genes.kind in (Kind.BINARY, Kind.BUDGET) else -math.inf
         )
-        high[:] = [self._bound(cell, genes, math.inf) for cell in highs] or (
-            1 if genes.kind is Kind.BINARY else math.inf
-        )
+        high[:] = [bound(cell, math.inf) for cell in highs] or (1 if genes.kind is Kind.BINARY else math.inf)
         for cell, least, most in zip(self.cells[part.genes], low, high):
             if least > most:
                 raise UserError(reversed_bounds(str(cell), least, most))

@@ -109,6 +109,8 @@ def without_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            gc.freeze()
+            gc.unfreeze()  # this leaves them among the oldest, without a walk
             gc.enable()
 
 

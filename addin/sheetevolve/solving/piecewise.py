@@ -76,7 +76,12 @@ _Definition = Callable[[], Iterable[_Sum]]
 def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row]) -> Program | None:
     """None if the model has no such form. Where limits are missing they are guessed, and it is not `complete`."""
     flat = flatten([scoring.exact_costs[0], *scoring.gaps])
-    if len(flat.ops) > _MOST_NODES or space.size > _MOST_COLUMNS or not np.isin(flat.ops, _RESTATED).all():
+    kinks = np.isin(flat.ops, (Op.MAX, Op.MIN, Op.ABS, Op.SELECT)).sum()
+    if (
+        len(flat.ops) > _MOST_NODES
+        or max(space.size, kinks / 2) > _MOST_COLUMNS
+        or not np.isin(flat.ops, _RESTATED).all()
+    ):
         return None
     outputs = written_out(flat, [*map(input_node, range(space.size))])
     low, high = _implied_bounds(space, linear_rows)

@@ -44,6 +44,8 @@ def verify(mirror: Mirror, probes: Floats, start: Floats | None) -> Verification
             differing = [cells[i] for i in differing_places([*values.values()], before, agree)]
             saved = any(map(of.book.values.__contains__, filterfalse(of.baseline.values.__contains__, cells)))
             checks += [Check.SAVED_VALUES] if saved and not differing and not of.baseline.stale else []
+            if Check.SAVED_VALUES in checks and not of.baseline.values:
+                break  # Excel itself has borne out every value
         given = dict(zip(of.inputs, mirror.cell_values(point)))
         verdicts += witnessed(
             of.resolver, of.dependencies, calculation, given, turn, differing[:_MOST_DIFFERENCES]

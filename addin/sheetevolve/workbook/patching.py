@@ -98,7 +98,8 @@ def _with_values(text: str, cells: list[Cell], values: Mapping[Cell, Value], for
         opening = f'<c r="{get_column_letter(cell[2])}{cell[1]}"'
         if (first := text.find(opening, done)) < 0 or not (match := CELL.match(text, first)):
             return None
-        _, _, settings, formula, _, rest = match.groups("")
+        _, _, settings, tag, formula, _, rest = match.groups("")
+        formula = tag and (tag if tag[-2] == "/" else f"{tag}{formula}</f>")
         kind, content = value_xml(values[cell], cell in formulas)
         rest = rest and _OLD_VALUE.sub("", rest)
         pieces.append(f"{text[done:first]}{opening}{without_value(settings)}{kind}>{formula}{content}{rest}</c>")

@@ -169,7 +169,8 @@ class _CellReader:
         self.hidden_rows: set[tuple[str, int]] = set()
 
     def read_sheet(self, sheet: str, content: bytes) -> None:
-        self._make_room(Cell(sheet, 1, 1), content.count(b"<v>") + content.count(b"<is>"))
+        if len(content) > MOST_CELLS * len("<c><v></v></c>"):
+            self._make_room(Cell(sheet, 1, 1), content.count(b"<v>") + content.count(b"<is>"))
         text = plain_text(content)
         check_sound(content)
         shared: dict[str, Formula] = {}
@@ -187,11 +188,16 @@ class _CellReader:
             raise ValueError("a cell beyond the edge of the sheet")
         values, formulas = self.values, self.formulas
         kinds = {settings: attributes(settings).get("t", "n") for settings in set(parts[0])}
-        for cell, settings, formula, text, rest in zip(as_cells(zip(repeat(sheet), rows, columns)), *parts):
-            if formula.startswith("<f>") and len(formula) > len("<f></f>"):
-                formulas[cell] = tuple.__new__(Formula, (from_xml(formula[3:-4]), cell, None, False))
-            elif formula:
-                self._read_formula(cell, formula, "cm" in attributes(settings), shared)
+        tags = {tag: attributes(tag) for tag in set(parts[1])}
+        ordinary = {tag for tag, x in tags.items() if x.get("t", "normal") == "normal"}
+        followers = {tag: x["si"] for tag, x in tags.items() if x.get("t") == "shared" and tag.endswith("/>")}
+        for cell, settings, tag, formula, text, rest in zip(as_cells(zip(repeat(sheet), rows, columns)), *parts):
+            if formula and tag in ordinary:
+                formulas[cell] = tuple.__new__(Formula, (from_xml(formula), cell, None, False))
+            elif tag in followers:
+                formulas[cell] = shared[followers[tag]]
+            elif tag:
+                self._read_formula(cell, attributes(tag), from_xml(formula), "cm" in attributes(settings), shared)
             if kinds[settings] == "n" and len(text) > 1:
                 number = float(text[1:])
                 values[cell] = number if number - number == 0 else CellError.NUM
@@ -227,9 +233,9 @@ class _CellReader:
         number = float(text)
         return number if math.isfinite(number) else CellError.NUM
 
-    def _read_formula(self, cell: Cell, xml: str, spills: bool, shared: dict[str, Formula]) -> None:
-        tag, _, text = xml.partition(">")
-        element, text = attributes(tag), from_xml(text.removesuffix("</f>"))
+    def _read_formula(
+        self, cell: Cell, element: dict[str, str], text: str, spills: bool, shared: dict[str, Formula]
+    ) -> None:
         kind = element.get("t")
         if kind == "shared":
             if text:
@@ -244,5 +250,3 @@ class _CellReader:
                 text = f"{DATA_TABLE}({top.address},{side.address})"
             self._make_room(cell, area.size)
             self.formulas.update(dict.fromkeys(area.cells(), Formula(text or "", cell, area, spills)))
-        elif text:
-            self.formulas[cell] = Formula(text, cell)

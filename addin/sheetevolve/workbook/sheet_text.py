@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from xml.parsers import expat
 
+import numpy as np
 from lxml import etree
+from numpy.typing import NDArray
 
 from sheetevolve.errors import CellError
 from sheetevolve.workbook.address import Cell, position_of
@@ -16,28 +18,46 @@ from sheetevolve.workbook.package import MAIN, Element, parse_xml
 from sheetevolve.workbook.values import Value, number_text
 
 CELL = re.compile(
-    r'<c r="([A-Za-z]+)(\d+)"([^>/]*)(?:/>|>(<f[^>/]*(?:/>|>[^<]*</f>))?(?:<v[^>/]*/?(>[^<]*)(?:</v>)?)?(.*?)</c>)',
+    r'<c r="([A-Za-z]+)(\d+)"([^>/]*)(?:/>|>'
+    r"(?:(<f[^>/]*/?>)([^<]*)(?:</f\s*>)?)?(?:<v[^>/]*/?(>[^<]*)(?:</v\s*>)?)?(.*?)</c\s*>)",
     re.DOTALL,
 )
-"""Column letters, row, other attributes, the formula's element, `>` and the value's text, and whatever else."""
+"""Column letters, row, other attributes, the formula's tag, its text, `>` and the value's text, and whatever else."""
 
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)""")
 _ENTITY = re.compile(r"&(?:#x(\w+)|#(\d+)|(\w+));|\r\n?")
 _NAMED = {"lt": "<", "gt": ">", "amp": "&", "quot": '"', "apos": "'"}
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _IN_UTF8 = re.compile(rb"""(?:\xef\xbb\xbf)?(?:<\?xml(?:(?!encoding)[^>]|encoding=["']utf-8)*>)?\s*<worksheet""", re.I)
-_NOT_PLAIN = (b"<!", b"<?", b"> ", b">\n", b">\r", b">\t", b" >", b"xmlns")
+_AT_A_TIME = 1 << 20
 _HOLD_TEXT = frozenset(MAIN + tag for tag in "tvf")
 
 
 def plain_text(content: bytes) -> str:
     """A sheet's whole XML. Raises ValueError or an LxmlError if it is damaged."""
     first, end = content.find(b"<sheetData"), content.rfind(b"</sheetData>")
-    is_plain = first > 0 and _IN_UTF8.match(content) and all(content.find(x, first, end) < 0 for x in _NOT_PLAIN)
-    tags = (b"<c", b'<c r="'), (b"<row", b'<row r="')
-    if not is_plain or any(content.count(tag, first, end) != content.count(usual, first, end) for tag, usual in tags):
-        return _made_plain(parse_xml(content))
-    return content.decode()
+    if first > 0 and _IN_UTF8.match(content) and content.find(b"xmlns", first, end) < 0:
+        data = np.frombuffer(content, np.uint8)
+        if all(
+            _has_plain_tags(data, start, min(start + _AT_A_TIME, end)) for start in range(first + 1, end, _AT_A_TIME)
+        ):
+            return content.decode()
+    return _made_plain(parse_xml(content))
+
+
+def _has_plain_tags(data: NDArray[np.uint8], first: int, end: int) -> bool:
+    tags = np.flatnonzero(data[first:end] == ord("<")) + first
+    letters = data[tags + 1]
+
+    def continue_with(places: NDArray[np.intp], text: bytes) -> bool:
+        return all((data[places + i] == letter).all() for i, letter in enumerate(text))
+
+    return (
+        not ((letters == ord("!")) | (letters == ord("?"))).any()
+        and continue_with(tags[letters != ord("/")] - 1, b">")
+        and continue_with(tags[letters == ord("c")] + 2, b' r="')
+        and continue_with(tags[(letters == ord("r")) & (data[tags + 2] == ord("o"))] + 4, b' r="')
+    )
 
 
 def check_sound(content: bytes) -> None:
@@ -71,11 +91,11 @@ def _place(element: Element, place: str) -> None:
     element.attrib.update({"r": place, **others})
 
 
-def stretches(text: str, size: int = 1 << 20) -> Iterator[tuple[int, int]]:
+def stretches(text: str) -> Iterator[tuple[int, int]]:
     """The cells' part of a plain text, cut between rows, so that the matches never take much memory."""
     first, end = text.find("<sheetData"), text.rfind("</sheetData>")
     while first < end:
-        following = text.find("<row ", first + size, end)
+        following = text.find("<row ", first + _AT_A_TIME, end)
         yield first, (first := end if following < 0 else following)
 
 
@@ -105,6 +125,8 @@ def to_xml(text: str) -> str:
 
 def value_xml(value: Value, computed: bool) -> tuple[str, str]:
     """A cell's attribute and element for a constant or, if `computed`, a formula's result. Text stays text."""
+    if isinstance(value, float) or type(value) is int:
+        return "", f"<v>{number_text(value)}</v>"
     if value is None:
         return "", ""
     if isinstance(value, bool):
@@ -112,9 +134,7 @@ def value_xml(value: Value, computed: bool) -> tuple[str, str]:
     if isinstance(value, CellError):
         # Files know the newer errors only through metadata; Excel itself saves them as #VALUE!.
         return ' t="e"', f"<v>{(value if value.code <= CellError.NA.code else CellError.VALUE).value}</v>"
-    if not isinstance(value, str):
-        return "", f"<v>{number_text(value)}</v>"
-    text = to_xml(escape_text(value))
+    text = to_xml(escape_text(str(value)))
     return (
         (' t="str"', f"<v>{text}</v>")
         if computed

@@ -3,9 +3,12 @@
 The annuity functions all solve pv (1+r)^n + pmt (1 + r type) ((1+r)^n - 1) / r + fv = 0.
 """
 
+from collections.abc import Sequence
+from functools import partial, reduce
 from itertools import chain
 
 from sheetevolve.errors import CellError
+from sheetevolve.formula.syntax import Expression, Reference
 from sheetevolve.graph.nodes import (
     ABSENT,
     ONE,
@@ -26,10 +29,12 @@ from sheetevolve.graph.nodes import (
 )
 from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.special import ln, special
+from sheetevolve.lowering.context import Context
 from sheetevolve.lowering.functions.statistics import how_many
 from sheetevolve.lowering.operands import Array
-from sheetevolve.lowering.registry import Item, Numbers, Strict, doubting, function, numbers_among
-from sheetevolve.lowering.scalar import NUMBER
+from sheetevolve.lowering.registry import Item, Numbers, Strict, as_item, doubting, function, numbers_among
+from sheetevolve.lowering.running import accumulated, growing_columns
+from sheetevolve.lowering.scalar import NUMBER, Scalar, to_number
 
 _TEN_PERCENT, _DOUBLE = node(0.1), node(2)
 _NEWTON_STEPS = 40
@@ -133,13 +138,28 @@ def rate_of(
     return require(settled & (periods > 0) & (guess > -1) & (rate > 1e-9 - 1), rate)
 
 
-@function("NPV")
+def _discounted(rate: Node, so_far: tuple[Node, Node], flow: Item) -> tuple[Node, Node]:
+    """The value and the discount, after one more flow."""
+    discount = where(flow.counted, so_far[1] / (1 + rate), so_far[1])
+    return so_far[0] + flow.value * discount, discount
+
+
+def _running_present_value(context: Context, arguments: Sequence[Expression]) -> Node | None:
+    if len(arguments) != 2 or not isinstance(arguments[1], Reference) or context.arrays:
+        return None
+    if not (areas := growing_columns(arguments[1], [context.operand(arguments[1])])):
+        return None
+    given = context.value(context.operand(arguments[0]))
+    if not isinstance(given, Scalar):
+        return None
+    rate, key = to_number(given), ("NPV", given.identity)
+    value, _ = accumulated(context, key, areas, (ZERO, ONE), lambda x, row: _discounted(rate, x, as_item(row[0])))
+    return after(rate, value)
+
+
+@function("NPV", shortcut=_running_present_value)
 def net_present_value(rate: Node, *flows: Numbers) -> Node:
-    value, discount = ZERO, ONE
-    for flow, counted in chain(*flows):
-        discount = where(counted, discount / (1 + rate), discount)
-        value += flow * discount
-    return value
+    return reduce(partial(_discounted, rate), chain(*flows), (ZERO, ONE))[0]
 
 
 @function("IRR", evolving_size=True)

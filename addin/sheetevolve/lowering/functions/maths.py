@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 from sheetevolve.errors import CellError
+from sheetevolve.graph.intervals import interval, is_whole
 from sheetevolve.graph.nodes import ONE, ZERO, Node, floor, greatest, make, node, require, truncate, where
 from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.special import exp, ln, special, sqrt
@@ -50,11 +51,18 @@ def pi() -> Node:
     return node(math.pi)
 
 
+_LARGEST_QUOTIENT = 1_125_900_000_000
+
+
 @function("MOD")
 def remainder(x: Node, divisor: Node) -> Node:
     """Takes the divisor's sign."""
     quotient = x / divisor
-    return require(abs(quotient) < 1_125_900_000_000, x - divisor * floor(quotient))
+    result = x - divisor * floor(quotient)
+    is_small = max(map(abs, interval(quotient))) < _LARGEST_QUOTIENT
+    if is_small and not result.fixed and (divisor.number or 0) > 0 and is_whole(result):
+        result.interval = 0.0, divisor.value - 1
+    return result if is_small else require(abs(quotient) < _LARGEST_QUOTIENT, result)
 
 
 @function("QUOTIENT")

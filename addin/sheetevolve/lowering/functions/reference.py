@@ -15,6 +15,8 @@ from sheetevolve.lowering.registry import Place, Table, doubting, function, know
 from sheetevolve.lowering.scalar import BLANK, Scalar, constant, number, to_number
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area
 
+_WORTH_SHARING = 32
+
 
 def settle(window: Window) -> Operand:
     """A plain area if nothing about the window evolves; else the window, with its frame drawn tight."""
@@ -144,7 +146,10 @@ def offset(
     key = "OFFSET", base, *(x and x.identity for x in (number(rows), number(columns), height, width))
     if key not in context.cells.memo:
         origin = Window.over(base) if isinstance(base, Area) else base
-        context.cells.memo[key] = _moved_window(origin, rows, columns, height, width)
+        moved = _moved_window(origin, rows, columns, height, width)
+        if isinstance(moved, Window) and moved.frame.height > _WORTH_SHARING:
+            moved = moved._replace(frame=context.cells.shared_frame(moved.frame))
+        context.cells.memo[key] = moved
     return cast(Operand, context.cells.memo[key])
 
 

@@ -130,17 +130,17 @@ def maximum(*numbers: Numbers) -> Node:
     return highest([*chain(*numbers)]).value
 
 
-def _rising(item: Scalar) -> Node:
+def rising(item: Scalar) -> Node:
     return _entry(as_item(item), LOWEST)
 
 
-def _falling(item: Scalar) -> Node:
+def falling(item: Scalar) -> Node:
     return -_entry(as_item(item), -LOWEST)
 
 
 def _least_of(context: Context, operand: Operand) -> Numbers:
     if span := as_span(context, operand):
-        found = span.reduce(Op.SPAN_MAX, _falling)
+        found = span.reduce(Op.SPAN_MAX, falling)
         return [Item(-found, found > LOWEST)]
     items = numbers_with_rest(context, operand, repeat=False)
     return [lowest(items)] if len(items) > 1 else items
@@ -148,7 +148,7 @@ def _least_of(context: Context, operand: Operand) -> Numbers:
 
 def _greatest_of(context: Context, operand: Operand) -> Numbers:
     if span := as_span(context, operand):
-        found = span.reduce(Op.SPAN_MAX, _rising)
+        found = span.reduce(Op.SPAN_MAX, rising)
         return [Item(found, found > LOWEST)]
     items = numbers_with_rest(context, operand, repeat=False)
     return [highest(items)] if len(items) > 1 else items

@@ -7,6 +7,7 @@ from operator import mul, or_
 
 from sheetevolve.errors import CellError
 from sheetevolve.formula.dependencies import SHARED_ROWS
+from sheetevolve.formula.syntax import Expression, Reference
 from sheetevolve.graph.columns import reduced
 from sheetevolve.graph.nodes import ONE, ZERO, Node, after, error, final_sum, require, total, where
 from sheetevolve.graph.primitives import Op
@@ -14,6 +15,7 @@ from sheetevolve.lowering.context import Context
 from sheetevolve.lowering.operands import GROWING, Array, Operand, TallArray, aligned, same_size, side_by_side, sum_over
 from sheetevolve.lowering.pieces import add_down, as_span, summaries
 from sheetevolve.lowering.registry import Numbers, as_item, function, numbers_in, numbers_with_rest, refuse
+from sheetevolve.lowering.running import accumulated, growing_columns
 from sheetevolve.lowering.scalar import NUMBER, Scalar, to_number
 from sheetevolve.workbook.address import Area
 
@@ -28,15 +30,15 @@ def addends(context: Context, operand: Operand) -> list[Node]:
     if isinstance(operand, Scalar):
         return [to_number(operand)]
     if span := as_span(context, operand):
-        return [span.reduce(Op.SPAN_SUM, _addend)]
+        return [span.reduce(Op.SPAN_SUM, addend)]
     if isinstance(operand, TallArray):
-        return [sum_over([operand], lambda items: _addend(items[0]))]
+        return [sum_over([operand], lambda items: addend(items[0]))]
     if isinstance(operand, Area) and (operand.sheet[0] == GROWING or context.cells.block(operand).height > SHARED_ROWS):
         return summaries(context, [operand], _subtotal, add_down)
     return [item.value for item in numbers_with_rest(context, operand, repeat=True)]
 
 
-def _addend(item: Scalar) -> Node:
+def addend(item: Scalar) -> Node:
     return item.data if item.kinds == NUMBER else as_item(item).value
 
 
@@ -60,7 +62,14 @@ def product(*numbers: Numbers) -> Node:
     return after(result, where(reduce(or_, (item.counted for item in items), ZERO), result, 0))
 
 
-@function("SUMPRODUCT", evolving_size=True)
+def _running_products(context: Context, arguments: Sequence[Expression]) -> Node | None:
+    is_plain = all(isinstance(argument, Reference) for argument in arguments)
+    if not is_plain or not (areas := growing_columns(arguments[0], [*map(context.operand, arguments)])):
+        return None
+    return accumulated(context, "SUMPRODUCT", areas, ZERO, lambda so_far, row: so_far + reduce(mul, map(addend, row)))
+
+
+@function("SUMPRODUCT", evolving_size=True, shortcut=_running_products)
 def sum_of_products(first: Array, *others: Array) -> Node:
     if any(other is None for other in others):
         return error(CellError.VALUE)
@@ -69,7 +78,7 @@ def sum_of_products(first: Array, *others: Array) -> Node:
     if not first.size and any(other.shape != first.shape for other in others):
         failures = (x.items[0].data for x in (first, *others) if x.count == 1)
         return reduce(lambda rest, data: after(data, rest), failures, error(CellError.VALUE))
-    return sum_over([first, *others], lambda items: reduce(mul, map(_addend, items)))
+    return sum_over([first, *others], lambda items: reduce(mul, map(addend, items)))
 
 
 def pairs(first: Array, second: Array) -> list[tuple[Node, Node, Node]]:
