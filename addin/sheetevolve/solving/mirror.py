@@ -93,10 +93,9 @@ def compile_slice(of: Slice, inputs: Sequence[Input]) -> Mirror:
 
 def refuse_contested(of: Slice, dependencies: Dependencies) -> None:
     """A formula on which Excel has contradicted us cannot be followed to other values."""
-    start_fails = any(isinstance(of.value(cell), CellError) for cell in of.outputs)
     for cell, ours in of.baseline.contested.items():
-        # Where the start is a failed trial for both, it makes no difference in which cell the error begins.
-        if dependencies.by_cell.surely_evolves(cell) and not (start_fails and isinstance(ours, CellError)):
+        # An error of ours that reaches the outputs only makes a trial fail. It cannot lead to a wrong answer.
+        if dependencies.by_cell.surely_evolves(cell) and not (isinstance(ours, CellError) and of.start_fails):
             raise NotCompilable(cell, f"is {display(of.value(cell), 15)} in the file but {display(ours, 15)} here")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.blocks import Block
 from sheetevolve.formula.dependencies import Dependencies, cells_of
 from sheetevolve.formula.pinning import DRAWS, Pinning
@@ -46,6 +46,12 @@ class Slice:
         values = {x: baseline.values[x] for x in filterfalse(recalculated.__contains__, baseline.values)}
         borrowed = {cell: name for cell, name in baseline.borrowed.items() if cell in values}
         return verdict_on(borrowed, witnessed(self.resolver, self.dependencies, replace(baseline, values=values), {}))
+
+    @cached_property
+    def start_fails(self) -> bool:
+        """Whether our own functions give an error in some output, with the inputs as they stand."""
+        found = self.calculate([*map(self.value, self.inputs)]).values
+        return any(isinstance(found.get(cell), CellError) for cell in self.outputs)
 
     def calculate(self, values: Sequence[Value]) -> Calculation:
         """By our own functions, one formula at a time, with these values in the inputs."""
