@@ -404,6 +404,10 @@ def _code_from_operands(x: Node, codes: list[Node], failures: Node | None = None
     elif x.op in (Op.SPAN_SUM, Op.SPAN_MAX) and isinstance(codes[1], Items):
         found = list_operation(Op.SPAN_FIRST, x.args[0], codes[1])
         codes, own = codes[:1], where(found, found, where(fails, CellError.NUM.code, 0))
+    elif isinstance(x, Shaped) and x.op is Op.RUNNING:
+        # The first error down the rows is the least of row + code / 16.
+        first = x.build([where(codes[0], data(np.arange(float(x.rows))) + codes[0] / 16, x.rows)], Op.MIN, x.rows)
+        codes, own = [(first - floor(first)) * 16], where(fails, CellError.NUM.code, 0)
     elif x.op in _LOSE_TRACK:
         return marked(fails, where(fails, CellError.NUM.code, 0))
     else:
@@ -413,7 +417,7 @@ def _code_from_operands(x: Node, codes: list[Node], failures: Node | None = None
     return own if own.safe or own.op is not Op.SELECT else Node(own.op, own.args, own.value, True, own.rows)
 
 
-_LOSE_TRACK = frozenset({Op.RUNNING, Op.SCAN, Op.CARRY, Op.TALLY_ADD, Op.TALLY_MAX, Op.TALLY_READ})
+_LOSE_TRACK = frozenset({Op.SCAN, Op.CARRY, Op.TALLY_ADD, Op.TALLY_MAX, Op.TALLY_READ})
 """These do not keep which error it was, so a candidate that needs to know is in doubt."""
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sheetevolve.errors import UserError
+from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.blocks import Block
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.pinning import VOLATILE, Pinning
@@ -13,7 +13,7 @@ from sheetevolve.formula.resolver import Resolver
 from sheetevolve.graph.doubts import doubts_about
 from sheetevolve.graph.nodes import input_node
 from sheetevolve.lowering.cells import CircularReference, Input, Lowering, NotCompilable
-from sheetevolve.lowering.columns import full_values
+from sheetevolve.lowering.columns import Evaluation
 from sheetevolve.lowering.scalar import constant, number
 from sheetevolve.solving.mirror import without_collection
 from sheetevolve.tape.assembly import assemble
@@ -72,7 +72,13 @@ def _compute(book: Workbook, cells: list[Cell]) -> tuple[list[Value], list[float
     scalars = lowering.lower(cells)
     point = np.array([lowering.point])
     doubts = assemble(doubts_about([scalar.data for scalar in scalars]))(point)[0]
-    return full_values(scalars, point)[0], doubts.tolist(), lowering.unsupported
+    [values], [is_unsure] = Evaluation(scalars)(point)
+    if is_unsure:  # a scan does not keep which error it was
+        doubts += [
+            x is CellError.NUM and isinstance(book.values.get(cell), CellError) and book.values[cell] is not x
+            for cell, x in zip(cells, values)
+        ]
+    return values, doubts.tolist(), lowering.unsupported
 
 
 def audit(book: Workbook, sheets: Iterable[str]) -> Audit:
