@@ -8,7 +8,7 @@ import numba
 F = TypeVar("F", bound=Callable[..., object])
 
 
-def jit(signature: str | None = None, **options: object) -> Callable[[F], F]:
+def jit(signature: object = None, **options: object) -> Callable[[F], F]:
     """Cached on disk, free of the GIL, and with IEEE division. With a signature it is compiled on import,
     so that compiling never counts against a time limit."""
     return cast(Callable[[F], F], numba.njit(signature, cache=True, nogil=True, error_model="numpy", **options))

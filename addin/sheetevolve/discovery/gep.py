@@ -13,7 +13,7 @@ from sheetevolve.discovery.gp import roulette
 from sheetevolve.discovery.kernel import UNIT, Symbol, express
 from sheetevolve.discovery.tree import tokens
 from sheetevolve.jit import jit
-from sheetevolve.search.protocol import Conclusion, Memory, Scores, Stop
+from sheetevolve.search.protocol import Conclusion, Memory, Method, Scores, Stop
 from sheetevolve.search.space import Floats
 
 
@@ -58,7 +58,7 @@ def relative_shortfall(predictions: Floats, target: Floats) -> Floats:
     return np.where(np.isnan(shortfall), 100.0 * len(target), shortfall)
 
 
-class Gep:
+class Gep(Method):
     """A method for the driver: it asks about the trees that its chromosomes express."""
 
     def __init__(self, variables: int, settings: GepSettings, seed: int) -> None:

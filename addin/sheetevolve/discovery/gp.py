@@ -7,7 +7,7 @@ import numpy as np
 
 from sheetevolve.discovery.kernel import CROSSOVER, MUTATION, REPRODUCTION, Symbol, breed, edit_distances, ramped
 from sheetevolve.discovery.tree import sizes, tokens
-from sheetevolve.search.protocol import Conclusion, Memory, Scores, Stop
+from sheetevolve.search.protocol import Conclusion, Memory, Method, Scores, Stop
 from sheetevolve.search.space import Floats, Wholes
 
 ARITHMETIC = frozenset({Symbol.ADD, Symbol.SUBTRACT, Symbol.MULTIPLY, Symbol.SAFE_DIVIDE})
@@ -51,7 +51,7 @@ def roulette(weights: Floats, shape: tuple[int, ...], rng: np.random.Generator) 
     return np.asarray(edges.searchsorted(rng.random(shape) * edges[-1], side="right"))
 
 
-class TreeGp:
+class TreeGp(Method):
     """A method for the driver: it asks about rows that are postfix trees."""
 
     def __init__(self, variables: int, settings: GpSettings, seed: int) -> None:

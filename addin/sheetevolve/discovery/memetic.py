@@ -8,7 +8,7 @@ from sheetevolve.discovery.gp import tournaments
 from sheetevolve.discovery.judge import Sample
 from sheetevolve.discovery.kernel import CROSSOVER, END, MUTATION, NUDGE, Symbol, breed, fit, ramped
 from sheetevolve.discovery.tree import Tree, apply, number, pack, sizes, tokens, unflatten
-from sheetevolve.search.protocol import Conclusion, Memory, Scores, Stop
+from sheetevolve.search.protocol import Conclusion, Memory, Method, Scores, Stop
 from sheetevolve.search.space import Floats
 
 _POPULATION, _LONGEST, _DEEPEST = 300, 45, 12
@@ -16,7 +16,7 @@ _ITERATIONS = 5
 _PATIENCE = 12
 
 
-class Memetic:
+class Memetic(Method):
     """Restarts when it stalls; every other start is seeded with the best formulas known."""
 
     def __init__(

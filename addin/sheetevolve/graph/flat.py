@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sheetevolve.graph.arithmetic import Floats
-from sheetevolve.graph.nodes import Data, Items, Node, Shaped, node, post_order
-from sheetevolve.graph.primitives import PRIMITIVES, Op
-from sheetevolve.graph.rewriting import rebuilt
+from sheetevolve.graph.nodes import Data, Items, Node, Shaped, post_order
+from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.simplifying import ALIAS, NONE, simplify
 
 Indices = NDArray[np.int32]
@@ -135,19 +134,3 @@ class _Writer:
         for key, places in self._carries.items():
             operands[places, 0] = self._scans[key]
         return ops, operands, numbers, np.concatenate([np.empty(0, np.int32), *self._entries], dtype=np.int32)
-
-
-def written_out(flat: Flat, inputs: Sequence[Node]) -> list[Node]:
-    """The outputs as ordinary nodes again, with no columns among them."""
-    nodes: list[Node] = []
-    for op, (a, b, c), number in zip(map(Op, flat.ops.tolist()), flat.operands.tolist(), flat.numbers.tolist()):
-        if op is Op.CONSTANT:
-            nodes.append(node(number))
-        elif op is Op.INPUT:
-            nodes.append(inputs[int(number)])
-        elif op is Op.LIST:
-            nodes.append(Items(flat.tables[a : a + b].tolist() if c else (nodes[i] for i in flat.entries[a : a + b])))
-        else:
-            args = tuple(nodes[i] for i in (a, b, c)[: PRIMITIVES[op].arity])
-            nodes.append(rebuilt(Node(op, (), number, False), args))
-    return [nodes[i] for i in flat.outputs]

@@ -5,7 +5,7 @@ import numpy as np
 from sheetevolve.errors import UserError
 from sheetevolve.search.generational import Generational
 from sheetevolve.search.operators import one_point, partially_matched, redraw_genes, swap_genes
-from sheetevolve.search.options import SearchOptions
+from sheetevolve.search.options import CLASSIC_PATIENCE, SearchOptions
 from sheetevolve.search.protocol import Memory, Scores
 from sheetevolve.search.space import Chromosome, Flags, Floats, Kind, Space, Wholes
 
@@ -15,6 +15,8 @@ _MOST_GENES = 50_000_000
 
 class Classic(Generational):
     """A real gene is one of 2^bits evenly spaced values from its low bound to its high one."""
+
+    patience = CLASSIC_PATIENCE
 
     def __init__(self, space: Space, options: SearchOptions, goals: int, memory: Memory | None) -> None:
         self._options, self._goals = options, goals

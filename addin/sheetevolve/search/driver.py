@@ -3,20 +3,27 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from sheetevolve.search.auto import Auto
-from sheetevolve.search.classic import Classic
-from sheetevolve.search.fronts import balanced, layers
-from sheetevolve.search.generational import Generational
-from sheetevolve.search.nsga import PATIENCE, Nsga
-from sheetevolve.search.options import CLASSIC_PATIENCE, SearchOptions
-from sheetevolve.search.protocol import Conclusion, Memory, Method, Point, Scores, Stopped, Structure
+from sheetevolve.search.choice import choose_method
+from sheetevolve.search.fronts import balanced
+from sheetevolve.search.options import SearchOptions
+from sheetevolve.search.protocol import (
+    Conclusion,
+    Front,
+    Memory,
+    Method,
+    Point,
+    Scores,
+    Services,
+    Stop,
+    Stopped,
+    Structure,
+)
 from sheetevolve.search.repair import Repair
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.search.stopping import Budget, History, Moment
@@ -40,11 +47,6 @@ class Progress:
     evaluations: int
     best: Point
     history: tuple[Moment, ...]
-
-
-class Front(NamedTuple):
-    candidates: Floats
-    costs: Floats
 
 
 class Driver:
@@ -74,20 +76,11 @@ class Driver:
         self._budgets = space.parts(Kind.BUDGET)
         self._trial_effort = 1 / structure.pace + space.size * 5e-9 + Repair(space, structure.rows).work
         self._chunk = max(1, int(structure.pace * 0.2))
-        self._method: Method
-        if method:
-            self._method, patience = method, 0
-        elif options.method == "classic":
-            self._method, patience = Classic(space, options, goals, memory), CLASSIC_PATIENCE
-        elif goals > 1:
-            self._method, patience = Nsga(space, structure, options.seed, memory), PATIENCE
-        else:
-            watched = replace(structure, details=self._watch_details(), residuals=self._watch_residuals())
-            self._method, patience = (
-                Auto(space, watched, options.seed, memory, self._effort, self._seconds_left, options.keep_best),
-                0,
-            )
-        unchanged = patience if options.unchanged < 0 else options.unchanged
+        self._other_effort = 0.0
+        watched = replace(structure, details=self._watch_details(), residuals=self._watch_residuals())
+        services = Services(self._effort, self._seconds_left, self._count)
+        self._method = method or choose_method(space, options, goals, watched, memory, services)
+        unchanged = self._method.patience if options.unchanged < 0 else options.unchanged
         self.budget = Budget(options.time_limit, options.generations, unchanged, cancelled)
 
     @classmethod
@@ -125,7 +118,8 @@ class Driver:
 
     def run(self, evaluate: Callable[[Floats], Floats]) -> None:
         """A slow evaluator gets a few candidates at a time, so that Stop never waits long."""
-        with one_blas_thread():
+        with one_blas_thread(), ExitStack() as on_failure:
+            on_failure.callback(lambda: None if self.conclusion else self._finish(Conclusion(Stop.INTERRUPTED)))
             while (candidates := self.ask()) is not None:
                 earlier = self.best
                 try:
@@ -136,38 +130,31 @@ class Driver:
     @property
     def floor(self) -> float:
         """A cost at or below this cannot usefully be improved."""
-        return self._method.floor if isinstance(self._method, Auto) else self._structure.floor
+        return max(self._method.floor, self._structure.floor)
 
     def memory(self) -> Memory:
         return self._method.memory()
 
     def front(self) -> Front | None:
-        """The Pareto front of the population, along the first goal."""
-        method = self._method
-        if self._goals == 1 or not isinstance(method, Generational) or method.scores is None:
-            return None
-        rows = np.flatnonzero(layers(method.scores) == 0)
-        rows = rows[method.scores.cost[rows].argsort(kind="stable")]
-        return Front(method.population[rows], method.scores.costs[rows])
+        return self._method.front()
 
     def restarts(self) -> tuple[int, int]:
-        """How many restarts reached the best, and how many there were."""
-        method = self._method
-        if not isinstance(method, Auto) or not method.agreeing(self.best):
-            return 0, 0  # the answer came from elsewhere, such as the linear solver or a restart that was cut off
-        if not self.best.violation and self.best.cost <= method.floor:
-            return 0, 0  # at the floor, the other restarts were cut short
-        return method.agreeing(self.best), len(method.finalists)
+        return self._method.restarts(self.best)
 
     def _finish(self, conclusion: Conclusion) -> None:
-        self.conclusion = conclusion
+        self.best = conclusion.point or self.best
+        self.conclusion = self._method.finish(conclusion, self.best)
         self.history.close(self.budget.generation, self.best)
         if (front := self.front()) and self.best.violation == 0:
             middle = balanced(front.costs)
             self.best = Point(0.0, float(front.costs[middle, 0]), front.candidates[middle])
 
     def _effort(self) -> float:
-        return self.evaluations * self._trial_effort + self._calls * _CALL_EFFORT
+        return self.evaluations * self._trial_effort + self._calls * _CALL_EFFORT + self._other_effort
+
+    def _count(self, trials: int, seconds: float) -> None:
+        self.evaluations += trials
+        self._other_effort += seconds + trials * (1 / self._structure.pace - self._trial_effort)
 
     def _seconds_left(self) -> float:
         self._report()
@@ -175,8 +162,7 @@ class Driver:
 
     def _conclude(self, scores: Scores, earlier: Point) -> None:
         self._method.tell(scores)
-        several = self._goals > 1 and isinstance(self._method, Generational) and self._method.stale == 0
-        self.budget.count_generation(improved=several or (self._goals == 1 and self.best is not earlier))
+        self.budget.count_generation(self._method.has_advanced() if self._goals > 1 else self.best is not earlier)
         self.history.record(self.budget.generation, self.best, scores)
 
     def _note_in_chunks(self, candidates: Floats, evaluate: Callable[[Floats], Floats]) -> tuple[Floats, Scores]:

@@ -1,18 +1,18 @@
 """The life cycle that the classic method and NSGA-II share: score, keep the fittest, breed."""
 
 import json
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 
 import numpy as np
 
 from sheetevolve.search.fronts import advanced, best_first, layers
-from sheetevolve.search.protocol import Memory, Row, Scores
+from sheetevolve.search.protocol import Front, Memory, Method, Row, Scores
 from sheetevolve.search.repair import Repair
 from sheetevolve.search.space import Floats, Space
 
 
-class Generational(ABC):
+class Generational(Method):
     """Its whole state is the population, the generator and a count, so a continued run loses nothing."""
 
     def __init__(self, space: Space, size: int, seed: int, memory: Memory | None, rows: Iterable[Row] = ()) -> None:
@@ -69,6 +69,17 @@ class Generational(ABC):
             self.stale += 1
             self._mark = self._mark if scores.costs.shape[1] > 1 else leaders
         self._generator = self.rng.bit_generator.state
+
+    def has_advanced(self) -> bool:
+        return self.stale == 0
+
+    def front(self) -> Front | None:
+        """Along the first goal."""
+        if self.scores is None or self.scores.costs.shape[1] == 1:
+            return None
+        rows = np.flatnonzero(layers(self.scores) == 0)
+        rows = rows[self.scores.cost[rows].argsort(kind="stable")]
+        return Front(self.population[rows], self.scores.costs[rows])
 
     def memory(self) -> Memory:
         return Memory(

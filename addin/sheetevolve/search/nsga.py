@@ -12,6 +12,8 @@ _SPREAD_INDEX = 15.0
 
 
 class Nsga(Generational):
+    patience = PATIENCE
+
     def __init__(self, space: Space, structure: Structure, seed: int, memory: Memory | None) -> None:
         super().__init__(space, 200 if structure.pace > 1000 else 40, seed, memory, structure.rows)
 

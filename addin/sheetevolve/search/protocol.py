@@ -1,13 +1,16 @@
 """What passes between the driver and a method."""
 
 import math
-from collections.abc import Callable, Generator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from sheetevolve.graph.primitives import Op
 from sheetevolve.search.space import Flags, Floats, Space, Wholes
 
 T = TypeVar("T")
@@ -90,8 +93,19 @@ class Rows(NamedTuple):
 Row: TypeAlias = tuple[dict[int, float], float, float, float]
 
 
+Form: TypeAlias = tuple[dict[int, float], float]
+"""A sum of columns times weights, and a constant."""
+
+
+class Curve(NamedTuple):
+    """A column that is a smooth function of earlier ones."""
+
+    op: Op
+    operands: tuple[Form, ...]
+
+
 class Program(NamedTuple):
-    """A linear program for a model that is linear, or piecewise linear. Its first columns are the genes."""
+    """A model as a solver takes it: linear, but for its `curves`. Its first columns are the genes."""
 
     space: Space
     objective: Floats
@@ -99,6 +113,32 @@ class Program(NamedTuple):
     rows: tuple[Row, ...]
     complete: bool
     """Whether its optimum can be trusted as the model's: no limit in it is guessed or huge."""
+    is_exact: bool = True
+    """Whether it leaves out no candidate, as it does by giving a strict test of a real a margin."""
+    curves: Mapping[int, Curve] = MappingProxyType({})
+    root: float = 0.0
+    """If not 0, the cost is this times the square root of the objective."""
+    has_switches: bool = False
+
+    def cost_of(self, objective: float) -> float:
+        value = objective + self.constant
+        return self.root * math.sqrt(max(value, 0.0)) if self.root else value
+
+
+class Legs(NamedTuple):
+    """What each item of an order costs after each other. The last row and column stand for the order's two ends."""
+
+    table: Floats
+    is_closed: bool
+    """Whether the last item leads back to the first. The ends then cost nothing."""
+    is_whole_cost: bool
+
+
+class Kernel(NamedTuple):
+    """The scoring tape, for a method that runs in Numba and cannot afford a call to Python for each batch."""
+
+    run: Callable[..., None]
+    arguments: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -128,6 +168,14 @@ class Structure:
     unread: tuple[int, ...] = ()
     """Genes that make no difference."""
     restate: Callable[[], Program | None] = lambda: None
+    legs: Callable[[], Legs | None] = lambda: None
+    """For a model whose genes are one order."""
+    kernel: Kernel | None = None
+    offset: float = 0.0
+    """The part of the fitness that the cost leaves out, with the cost's sign."""
+    spread: float = 1.0
+    """By how much the cost varies among random candidates."""
+    threads: int = 1
 
 
 class Stop(Enum):
@@ -144,6 +192,7 @@ class Stop(Enum):
     SHORT_OF_PROOF = auto()
     ALL_TRIED = auto()
     PROVED_BEST = auto()
+    PROVED_BY_BOUND = auto()
     PROVED_INFEASIBLE = auto()
     PROVED_UNBOUNDED = auto()
     RUNS_AWAY = auto()
@@ -151,7 +200,7 @@ class Stop(Enum):
 
     @property
     def proves_optimal(self) -> bool:
-        return self in (Stop.ALL_TRIED, Stop.PROVED_BEST)
+        return self in (Stop.ALL_TRIED, Stop.PROVED_BEST, Stop.PROVED_BY_BOUND)
 
     @property
     def shows_unbounded(self) -> bool:
@@ -170,6 +219,8 @@ class Conclusion:
     gap: float | None = None
     prices: Floats | None = None
     """For each row of Structure.program, the cost of moving its limit up by one."""
+    point: Point | None = None
+    """The answer, if it is not to be the best of all trials: which of those were made depended on timing."""
 
 
 class Memory(NamedTuple):
@@ -186,9 +237,47 @@ class Stopped(Exception):
         self.conclusion = conclusion
 
 
-class Method(Protocol):
+class Front(NamedTuple):
+    candidates: Floats
+    costs: Floats
+
+
+class Services(NamedTuple):
+    """What the driver offers a method."""
+
+    effort: Callable[[], float]
+    """Nominal seconds so far, worked out from the trials and the model's size."""
+    seconds_left: Callable[[], float]
+    add_work: Callable[[int, float], None]
+    """Adds trials that the method scored itself, and nominal seconds of other work."""
+
+
+class Method(ABC):
+    floor = -math.inf
+    """A cost at or below this cannot usefully be improved."""
+    patience = 0
+    """The generations without progress that end a run, unless the user says otherwise; 0 for no such rule."""
+
+    @abstractmethod
     def ask(self) -> Floats | Conclusion: ...
 
+    @abstractmethod
     def tell(self, scores: Scores) -> None: ...
 
+    @abstractmethod
     def memory(self) -> Memory: ...
+
+    def has_advanced(self) -> bool:
+        """For several goals: whether the last generation moved the front."""
+        return False
+
+    def front(self) -> Front | None:
+        return None
+
+    def restarts(self, best: Point) -> tuple[int, int]:
+        """How many independent restarts reached the best, and how many there were."""
+        return 0, 0
+
+    def finish(self, conclusion: Conclusion, best: Point) -> Conclusion:
+        """Ends any work in other threads. It may add to the conclusion."""
+        return conclusion

@@ -1,5 +1,6 @@
 """Local solvers for the real genes. Each derivative is one batched call of the evaluator."""
 
+import math
 import warnings
 from collections.abc import Callable
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from sheetevolve.search.protocol import Structure
 from sheetevolve.search.repair import budget_rows
-from sheetevolve.search.space import Floats, Space
+from sheetevolve.search.space import Flags, Floats, Kind, Space
 
 _STEP = 6e-6  # the cube root of the rounding error, which is best for central differences
 _DAMPINGS = np.array([0.0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2, 1e4])
 _MOST_FOR_SLSQP = 600
+_NEWTON_STEPS = 8
+_DUST = 1e-7  # as a share of the step, whose slopes are no more exact than that
 _FAILED = 1e30
 _Bounds = list[tuple[float | None, float | None]]
 
@@ -61,6 +64,52 @@ def refine(space: Space, structure: Structure, x: Floats, iterations: int) -> Fl
         if structure.residuals and not structure.equalities and not budget_rows(space):
             return _least_squares(_Scaled(structure.residuals, space, x), iterations)
         return _quasi_newton(space, structure, _Scaled(structure.details, space, x), iterations)
+
+
+def restore(space: Space, structure: Structure, x: Floats) -> Floats:
+    """Newton steps of least length onto the hard constraints, from a point that nearly meets them."""
+    if structure.details is None or not (space.real & (space.high > space.low)).any():
+        return x
+    is_hard, is_equality = np.isinf(structure.prices), np.array(structure.equalities, bool)
+    budgets = [terms for terms, *_ in budget_rows(space)]
+    best = math.inf, x
+    with np.errstate(all="ignore"):
+        for _ in range(_NEWTON_STEPS):
+            details = _Scaled(structure.details, space, x)
+            values, slopes = details.with_slopes(np.zeros(len(details.free)))
+            excess = [x[part.genes].sum() - part.total for part in space.parts(Kind.BUDGET)]
+            miss = values[1] + sum(abs(error) > 1e-13 * np.abs(x).sum() for error in excess)
+            best = min(best, (miss, x), key=lambda pair: pair[0])
+            if not miss > 0 or not np.isfinite(values).all():
+                break
+            sums = np.reshape([[j in terms for j in details.free] for terms in budgets], (-1, len(details.free)))
+            rows, gaps = np.vstack((slopes[3:][is_hard], sums * details.scale)), np.append(values[3:][is_hard], excess)
+            step = _shortest_step(rows, gaps, np.append(is_equality[is_hard], np.ones(len(sums), bool)), details)
+            x = details.candidate(step)
+            for edge in (0.0, *space.box):  # dust beside a bound or 0 would count as a miss
+                x = np.where(
+                    np.abs(x - edge) < _DUST * np.abs(step).max() * details.scale.max(), np.clip(edge, *space.box), x
+                )
+    return best[1]
+
+
+def _shortest_step(rows: Floats, gaps: Floats, is_equality: Flags, details: _Scaled) -> Floats:
+    """Each inequality and bound that the step would break is made to hold exactly, and the step is found again."""
+    norms = np.linalg.norm(rows, axis=1)
+    rows, gaps, is_held = (
+        rows[norms > 0] / norms[norms > 0, None],
+        gaps[norms > 0] / norms[norms > 0],
+        is_equality[norms > 0],
+    )
+    is_held, step, is_free = is_held | (gaps > 0), np.zeros(rows.shape[1]), np.ones(rows.shape[1], bool)
+    for _ in range(_NEWTON_STEPS):
+        wanted = -gaps[is_held] - rows[is_held][:, ~is_free] @ step[~is_free]
+        step[is_free] = np.linalg.lstsq(rows[is_held][:, is_free], wanted, rcond=1e-9)[0]
+        is_outside, is_broken = (step < details.low) | (step > details.high), ~is_held & (gaps + rows @ step > 0)
+        step, is_free, is_held = np.clip(step, details.low, details.high), is_free & ~is_outside, is_held | is_broken
+        if not (is_outside.any() or is_broken.any()):
+            break
+    return step
 
 
 def _least_squares(residuals: _Scaled, iterations: int) -> Floats:

@@ -9,19 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.graph.nodes import Node, total
+from sheetevolve.graph.flat import flatten
+from sheetevolve.graph.nodes import Node, node, total
 from sheetevolve.model.definition import Sense
-from sheetevolve.search.protocol import Structure
+from sheetevolve.search.protocol import Kernel, Structure
 from sheetevolve.search.space import Flags, Floats, Kind
 from sheetevolve.solving.analysis import Analysis
 from sheetevolve.solving.evaluators import Evaluator, Function, MirrorEvaluator, Readings, RecalculatingEvaluator
 from sheetevolve.solving.notes import Check, Note
-from sheetevolve.solving.piecewise import restate
 from sheetevolve.solving.problem import Problem
-from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, comparisons
+from sheetevolve.solving.restating import restate
+from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, comparisons, goal_cost
+from sheetevolve.solving.tabulating import legs_of
 from sheetevolve.solving.verdict import Disagrees
+from sheetevolve.tape.assembly import Tape
+from sheetevolve.tape.kernel import run
 
 _QUICK_TO_COMPILE = 1e6  # trials a second
+_MANY_FORMULAS = 20_000
 _MOSTLY_CONSTANT = 1e-3
 """A recalculated fitness that varies by less than this share of itself is searched without its typical value."""
 _UNSEEN_TERMS = 1e-4
@@ -63,17 +68,19 @@ class Compiled:
         """(n, genes) to the model's cells."""
         return self.evaluator.compile(lambda readings: readings.outputs)[0]
 
+    @property
+    def _is_quick(self) -> bool:
+        return isinstance(self.evaluator, MirrorEvaluator) and len(self.evaluator.mirror.cells) < _MANY_FORMULAS
+
     @cached_property
     def sampled_outputs(self) -> Floats:
-        return self.outputs(self.problem.sample(128 if isinstance(self.evaluator, MirrorEvaluator) else 8))
+        return self.outputs(self.problem.sample(128 if self._is_quick else 8))
 
     @cached_property
     def _units(self) -> Units:
         model, outputs = self.problem.model, self.problem.cells.outputs
         is_recalculated, count = isinstance(self.evaluator, RecalculatingEvaluator), max(1, len(model.goals))
         spreads, offsets = [1.0] * count, [0.0] * len(model.goals)
-        if not (self.problem.cells.rules or is_recalculated):
-            return Units(spreads, offsets, {})
         for i, goal in enumerate(model.goals):
             values = self.sampled_outputs[:, outputs.index(goal.cell)]
             if len(values := values[np.isfinite(values)]):
@@ -127,12 +134,15 @@ class Compiled:
     @cached_property
     def structure(self) -> Structure:
         scoring, analysis, evaluator, space = self.scoring, self.analysis, self.evaluator, self.problem.space
+        goals = self.problem.model.goals
         structure = Structure(
             self._score_and_pace[1],
             scoring.floor(),
             details=self._on_demand(lambda: self.function_of(lambda x: x.detail_nodes(self.charges_noise))[0]),
             equalities=tuple(scoring.equalities),
             prices=tuple(scoring.prices),
+            offset=sum(goal_cost(goal, node(x)).value for goal, x in zip(goals[:1], scoring.offsets) if x),
+            spread=self._units.spreads[0],
         )
         if analysis is None or not isinstance(evaluator, MirrorEvaluator):
             return structure
@@ -142,9 +152,14 @@ class Compiled:
             structure = replace(structure, residuals=residuals)
         if is_sure and not analysis.linear and not space.parts(Kind.ORDER):
             structure = replace(structure, restate=lambda: restate(scoring, space, analysis.rows))
+        if [part.kind for part in space.chromosomes] == [Kind.ORDER]:
+            structure = replace(structure, legs=lambda: legs_of(flatten(scoring.exact_costs), space.size))
+        if isinstance(self.score, partial) and isinstance(tape := self.score.func, Tape):
+            structure = replace(structure, kernel=Kernel(run, tape.program))
         return replace(
             structure,
             rows=analysis.rows,
+            threads=evaluator.threads,
             program=analysis.program,
             smooth=analysis.smooth,
             squares=analysis.squares,

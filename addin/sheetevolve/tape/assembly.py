@@ -38,11 +38,16 @@ class Tape:
             return _WIDEST
         return max(_NARROWEST, min(_WIDEST // 2, _SECOND_CACHE // (8 * self.registers) // 32 * 32))
 
+    @property
+    def program(self) -> tuple[Indices, Floats, Indices, Floats, int]:
+        """The kernel's first arguments."""
+        return self.code, self.numbers, self.lists, self.table, self.registers
+
     def __call__(self, candidates: Floats, threads: int = 1) -> Floats:
         """(n, inputs) finite numbers, C-ordered, to (n, outputs); NaN where an output is an error."""
         results = np.empty((len(candidates), self.outputs))
         width = min(self.width, -(-len(candidates) // 8) * 8 if len(candidates) > 1 else 1)
-        program = self.code, self.numbers, self.lists, self.table, self.registers, width
+        program = *self.program, width
         threads = min(threads, len(candidates) * len(self.code) // _WORTH_A_THREAD)
         if threads <= 1:
             run(*program, candidates, results)
@@ -65,7 +70,10 @@ def _pool() -> ThreadPoolExecutor:
 
 def assemble(outputs: Sequence[Node]) -> Tape:
     """An output that is a column gives one result for each of its rows."""
-    flat = flatten(outputs)
+    return assemble_flat(flatten(outputs))
+
+
+def assemble_flat(flat: Flat) -> Tape:
     instructions = np.array([INSTRUCTIONS.get(op, 0) for op in (None, *Op)], np.int32)  # type: ignore[arg-type]
     code, numbers, lists, table, registers = allocate(instructions[flat.ops], *flat[1:])
     return Tape(code, numbers, lists, table, registers, len(flat.outputs), _work(flat))

@@ -4,10 +4,23 @@ import math
 
 import numpy as np
 
-from sheetevolve.search.protocol import Steps
+from sheetevolve.search.board import Member
+from sheetevolve.search.protocol import Conclusion, Steps, Stop
 from sheetevolve.search.space import Floats, Kind, Space, Wholes
 
+_SECONDS = 0.3
+_CANDIDATES = 500, 4e6
+"""So many are always tried, and never more than so many."""
 _BATCH_NUMBERS = 100_000
+
+
+class Enumeration(Member):
+    def suits(self) -> bool:
+        return candidate_count(self.board.space) <= float(np.clip(self.board.structure.pace * _SECONDS, *_CANDIDATES))
+
+    def turn(self) -> Steps[Conclusion]:
+        yield from try_everything(self.board.space)
+        return Conclusion(Stop.ALL_TRIED)
 
 
 def candidate_count(space: Space) -> float:

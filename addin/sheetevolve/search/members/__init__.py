@@ -1,0 +1,1 @@
+"""The methods of the portfolio, one to a file."""
