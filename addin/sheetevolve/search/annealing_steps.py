@@ -19,11 +19,17 @@ COST, VIOLATION, BEST_COST, BEST_VIOLATION, HEAT, COOLING, PRICE, COST_STEP, MIS
 
 The two steps are typical changes. While COOLING is 0, the heat is being adjusted to the problem.
 """
-STATE_SIZE = 10
+WEIGHTS = 10
+"""From here on `state` holds, for each sort of move, the share of its recent trials that were worth taking."""
+REVERSE, MOVE_ONE, MOVE_SOME, SWAP, SWAP_SOME, TRADE, TRADE_SOME, STEP, REDRAW, GIVE, SHIFT_BOTH, COPY = range(12)
+"""The sorts of move: five for an order, and seven for numbers."""
+STATE_SIZE = WEIGHTS + 12
 ORDER, NUMBERS, LABELS = range(3)
 """The kinds of part. A row of `parts` has its kind, first gene, end and width."""
 
-_UPHILL_AT_FIRST = 0.3
+_UPHILL_AT_FIRST = 0.42
+_LEAST_WEIGHT = 0.04
+"""Of the best sort's, so that a sort can come back into favour."""
 _TRIES_FOR_A_LANE = 40
 _PRICE_RATE = 1.002
 
@@ -41,6 +47,21 @@ def _below(seed: Wholes, count: int) -> int:
 
 
 @jit(_nrt=False)
+def _draw_sort(weights: Floats, seed: Wholes) -> int:
+    least, whole = 1e-12, 0.0
+    for weight in weights:
+        least = max(least, weight * _LEAST_WEIGHT)
+    for weight in weights:
+        whole += weight + least
+    left = _chance(seed) * whole
+    for sort in range(len(weights)):
+        left -= weights[sort] + least
+        if left <= 0:
+            return sort
+    return 0
+
+
+@jit(_nrt=False)
 def _leg(table: Floats, is_closed: bool, x: Floats, i: int, j: int) -> float:
     """From the item at place i to that at j. Either may lie just beyond an end."""
     size = len(x)
@@ -50,21 +71,24 @@ def _leg(table: Floats, is_closed: bool, x: Floats, i: int, j: int) -> float:
 
 
 @jit(_nrt=False)
-def _draw_exchange(x: Floats, place: Wholes, near: Wholes, seed: Wholes) -> tuple[int, int, int, int, bool, bool]:
+def _draw_exchange(
+    sort: int, x: Floats, place: Wholes, near: Wholes, seed: Wholes
+) -> tuple[int, int, int, int, bool, bool]:
     """Two stretches a:b and c:d that change places, and whether each is reversed. Either may be empty."""
     size = len(x)
-    i, move = _below(seed, size), _chance(seed)
+    i = _below(seed, size)
     if len(near) and _chance(seed) < 0.95:
         j = place[near[int(x[i]), int(_chance(seed) ** 2 * near.shape[1])]]
     else:
-        reach = 1 + int(_chance(seed) * size ** (0.5 + 0.5 * _chance(seed)))
+        reach = 1 + _below(seed, size if _chance(seed) < 0.6 else 1 + size // 6)
         j = (i + (reach if _chance(seed) < 0.5 else size - reach % size)) % size
     side = _below(seed, 2)
-    if move < 0.2:  # a reversal, after which the two items are neighbours
+    if sort == REVERSE:  # a reversal, after which the two items are neighbours
         end = max(i, j) + side
         return min(i, j) + side, end, end, end, True, False
-    longest = 1 if _chance(seed) < 0.6 else 3 if _chance(seed) < 0.6 else size // 4
-    length, other = 1 + _below(seed, longest), 0 if move < 0.65 else 1 + _below(seed, longest)
+    longest = 1 if sort in (MOVE_ONE, SWAP) else 3 if _chance(seed) < 0.6 else size // 4
+    length, other = 1 + _below(seed, longest), 0 if sort < SWAP else 1 + _below(seed, longest)
+    length += sort == MOVE_SOME
     # The stretch at i goes beside j, with i next to it, in place of the `other` items there.
     starts_at_i = _chance(seed) < 0.5
     a = i if starts_at_i else i + 1 - length
@@ -92,31 +116,29 @@ def _change_in_legs(table: Floats, is_closed: bool, x: Floats, move: tuple[int, 
 
 
 @jit(_nrt=False)
-def _change_numbers(y: Floats, kind: int, width: int, low: Floats, high: Floats, seed: Wholes) -> None:
-    size, move = len(y), _chance(seed)
+def _change_numbers(sort: int, y: Floats, kind: int, width: int, low: Floats, high: Floats, seed: Wholes) -> None:
+    size = len(y)
     i, j = _below(seed, size), _below(seed, size)
     if 1 < width < size and _chance(seed) < 0.8:  # in a table, cells of one row or one column belong together
         j = i - i % width + j % width if _chance(seed) < 0.5 else j - j % width + i % width
-    if move < 0.45:
-        for k in range(min(1 if move < 0.3 else 2 + _below(seed, 3), size - max(i, j))):
+    step, others = float(1 + int(_chance(seed) ** 4 * 5)) * (1 if _chance(seed) < 0.5 else -1), high[i] - low[i]
+    if sort <= TRADE_SOME:
+        for k in range(min(1 if sort == TRADE else 2 + _below(seed, 3), size - max(i, j))):
             y[i + k], y[j + k] = y[j + k], y[i + k]
     else:
-        step = float(1 + int(_chance(seed) ** 4 * 5)) * (1 if _chance(seed) < 0.5 else -1)
-        if move > 0.8:  # one gives, and the other makes room for it or moves with it
-            y[j] = y[i] if kind == LABELS or move > 0.93 else y[j] + (step if move > 0.87 else -step)
-        is_drawn = kind == LABELS or (high[i] - low[i] < 1e6 and _chance(seed) < 0.4)
-        y[i] = (
-            low[i] + (y[i] - low[i] + 1 + _below(seed, int(high[i] - low[i]))) % (high[i] - low[i] + 1)
-            if is_drawn
-            else y[i] + step
-        )
+        if sort >= GIVE:
+            y[j] = y[i] if kind == LABELS or sort == COPY else y[j] + (step if sort == SHIFT_BOTH else -step)
+        if kind == LABELS or (others < 1e6 and sort in (REDRAW, COPY)):
+            y[i] = low[i] + (y[i] - low[i] + 1 + _below(seed, int(others))) % (others + 1)
+        else:
+            y[i] += step
     for k in range(5):
         for m in (min(i + k, size - 1), min(j + k, size - 1)):
             y[m] = min(max(y[m], low[m]), high[m])
 
 
 _PROBLEM = "i8[:, ::1], f8[:, ::1], f8[:, ::1], b1, b1, i8[:, ::1]"
-_CHAIN = "f8[:, ::1], f8[::1], i8[::1], f8[:, ::1], f8[::1]"
+_CHAIN = "f8[:, ::1], f8[::1], i8[::1], f8[:, ::1], f8[::1], i8[::1]"
 
 
 @jit(f"void({_PROBLEM}, {_CHAIN})")
@@ -132,6 +154,7 @@ def propose(
     seed: Wholes,
     candidates: Floats,
     allowances: Floats,
+    sorts: Wholes,
 ) -> None:
     """Fills `candidates` with changes to points[0], and `allowances` with the loss at which each would be taken.
 
@@ -149,10 +172,12 @@ def propose(
         kind, first, end, width = parts[part, 0], parts[part, 1], parts[part, 2], parts[part, 3]
         allowances[lane] = -state[HEAT] * math.log(_chance(seed))
         if kind != ORDER:
-            _change_numbers(y[first:end], kind, width, box[0, first:end], box[1, first:end], seed)
+            sorts[lane] = TRADE + _draw_sort(state[WEIGHTS + TRADE :], seed)
+            _change_numbers(sorts[lane], y[first:end], kind, width, box[0, first:end], box[1, first:end], seed)
             continue
+        sorts[lane] = _draw_sort(state[WEIGHTS : WEIGHTS + TRADE], seed)
         for _ in range(_TRIES_FOR_A_LANE):
-            move = _draw_exchange(x[first:end], place, near, seed)
+            move = _draw_exchange(sorts[lane], x[first:end], place, near, seed)
             a, b, c, d, turns_first, turns_second = move
             if (
                 not (0 <= a <= b <= c <= d <= end - first)
@@ -176,7 +201,7 @@ def propose(
 
 @jit(f"void({_CHAIN}, f8[:, ::1])")
 def accept(
-    points: Floats, state: Floats, seed: Wholes, candidates: Floats, allowances: Floats, results: Floats
+    points: Floats, state: Floats, seed: Wholes, candidates: Floats, allowances: Floats, sorts: Wholes, results: Floats
 ) -> None:
     """Moves points[0] to the first candidate that loses less than its allowance, and keeps the best in points[1].
 
@@ -196,7 +221,9 @@ def accept(
         if math.isfinite(loss):
             state[COST_STEP] += (abs(rise) - state[COST_STEP]) * 1e-3
             least_miss = min(least_miss, abs(miss)) if abs(miss) > 1e-9 else least_miss
-        if abs(loss) <= 1e-12 * abs(cost):
+        is_idle, weight = abs(loss) <= 1e-12 * abs(cost), WEIGHTS + sorts[lane]
+        state[weight] += ((not is_idle and loss < allowances[lane]) - state[weight]) * 2e-4
+        if is_idle:
             idle = lane
         elif taken < 0 and loss < allowances[lane]:
             taken, taken_loss = lane, loss
@@ -207,11 +234,13 @@ def accept(
             points[0, i] = candidates[taken, i]
     state[HEAT] *= state[COOLING] or math.exp(0.1 * (_UPHILL_AT_FIRST - (taken_loss > 0)))
     if math.isfinite(least_miss):
-        # The price is set so that the chain is feasible half of the time, but never so high that it cannot move.
+        # The price is set so that the chain is feasible half of the time. Where it would stop the chain from
+        # moving among infeasible candidates, it rises only slowly.
         state[MISS_STEP] += (least_miss - state[MISS_STEP]) * (0.01 if state[MISS_STEP] else 1.0)
-        price = state[PRICE] * _PRICE_RATE if state[VIOLATION] else state[PRICE] / _PRICE_RATE
-        most = (8 * state[HEAT] + 3 * state[COST_STEP]) / state[MISS_STEP]
-        state[PRICE] = min(max(price, most * 1e-3), most)
+        high = (8 * state[HEAT] + 3 * state[COST_STEP]) / state[MISS_STEP]
+        rise = _PRICE_RATE if state[PRICE] < high else _PRICE_RATE**0.25
+        price = state[PRICE] * rise if state[VIOLATION] else state[PRICE] / _PRICE_RATE
+        state[PRICE] = min(max(price or high / 10, high * 1e-3), high * 1e3)
 
 
 _TAPE = "i4[:, ::1], f8[::1], i4[::1], f8[::1], i8, i8"
@@ -238,10 +267,11 @@ def run_steps(
     seed: Wholes,
     candidates: Floats,
     allowances: Floats,
+    sorts: Wholes,
     steps: int,
 ) -> None:
     results = np.empty((len(candidates), 2))
     for _ in range(steps):
-        propose(parts, box, table, is_closed, is_priced, near, points, state, seed, candidates, allowances)
+        propose(parts, box, table, is_closed, is_priced, near, points, state, seed, candidates, allowances, sorts)
         score(code, numbers, lists, constants, registers, width, candidates, results)
-        accept(points, state, seed, candidates, allowances, results)
+        accept(points, state, seed, candidates, allowances, sorts, results)

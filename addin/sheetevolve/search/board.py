@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sheetevolve.search.options import SearchOptions
-from sheetevolve.search.protocol import Conclusion, Legs, Memory, Point, Services, Steps, Structure
+from sheetevolve.search.protocol import Conclusion, Flows, Legs, Memory, Point, Services, Steps, Structure
 from sheetevolve.search.repair import Repair
 from sheetevolve.search.space import Floats, Space
 
@@ -42,6 +42,10 @@ class Board:
     @cached_property
     def legs(self) -> Legs | None:
         return self.structure.legs()
+
+    @cached_property
+    def flows(self) -> Flows | None:
+        return None if self.structure.prices or (self.legs and self.legs.is_whole_cost) else self.structure.flows()
 
     @cached_property
     def has_free_reals(self) -> bool:

@@ -16,6 +16,8 @@ from sheetevolve.search.members.descent import Descent
 from sheetevolve.search.members.enumeration import Enumeration
 from sheetevolve.search.members.evolution import Evolution
 from sheetevolve.search.members.linear_model import LinearModel
+from sheetevolve.search.members.placement import Placement
+from sheetevolve.search.members.projection import Projection
 from sheetevolve.search.members.solvers import PROOF_GAP, Solvers
 from sheetevolve.search.members.tours import Tours
 from sheetevolve.search.options import SearchOptions
@@ -25,12 +27,16 @@ from sheetevolve.search.space import Floats, Space
 
 OPENERS: list[type[Member]] = [LinearModel, Enumeration, Descent]
 """Each has one turn, in this order."""
-SEARCHERS: list[type[Member]] = [Tours, Evolution, Annealing, CovarianceAdaptation]
+SEARCHERS: list[type[Member]] = [Tours, Placement, Projection, Evolution, Annealing, CovarianceAdaptation]
 
 _LEADERS_SHARE = 3.0
 """The member that made the last gain gets so many times its share."""
 _ENOUGH_AGREEMENT = 5
-_LEAST_PATIENCE, _MOST_PATIENCE = 0.25, 8.0
+_LEAST_PATIENCE = 0.25
+_PATIENCE_FOR_A_GENE, _PATIENCE = 0.25, (2.0, 8.0)
+"""Nominal seconds without gain that end a run whose restarts do not agree; and their least and most."""
+_QUICK_TO_DESCEND = 20
+"""Genes. With more, the solver starts without waiting for a first local optimum."""
 _BEFORE_A_LARGE_SOLVE = 1.0
 _MOST_REMEMBERED = 50
 
@@ -84,14 +90,14 @@ class Portfolio(Method):
         board = self._board
         board.best = (yield board.seeds).best(board.seeds)
         for opener in (kind(board) for kind in OPENERS):
-            if opener.suits() and (conclusion := (yield from opener.turn())):
+            if isinstance(opener, Descent) and board.space.size > _QUICK_TO_DESCEND:
+                self._start_the_solver()
+            if opener.suits() and (conclusion := (yield from self._beside_the_solver(opener.turn()))):
                 return conclusion
         spent = {member: 0.0 for member in (kind(board) for kind in SEARCHERS) if member.suits()}
         leader, improved_at, stale_turns = None, 0.0, 0
         while not board.at_floor(board.best):
-            if not self._solvers.turns and self._solvers.suits() and self._is_time_to_solve():
-                self._solvers.turns, self._is_solving = 1, True
-                self._solvers.start()
+            self._start_the_solver()
             member = min(spent, key=lambda x: spent[x] / x.share / (_LEADERS_SHARE if x is leader else 1))
             before, started = board.best, board.effort()
             if conclusion := (yield from self._beside_the_solver(member.turn())):
@@ -105,19 +111,26 @@ class Portfolio(Method):
                 return Conclusion(Stop.RUNS_AWAY)
             has_had_turns = stale_turns >= 2 and all(x.turns for x in spent)
             stop = self._reason_to_stop(improved_at, sum(x.turns for x in spent)) if has_had_turns else None
-            if stop or board.at_floor(board.best):
+            if stop:
                 before = board.best
                 if conclusion := (yield from self._hear_the_solver()):
                     return conclusion
-                if stop and not board.best.beats(before, WORTH_WAITING):
+                if not board.best.beats(before, WORTH_WAITING):
                     return Conclusion(
                         Stop.PROVED_INFEASIBLE if board.best.violation and board.bound == math.inf else stop
                     )
                 improved_at, stale_turns = board.effort(), 0
-        return Conclusion(Stop.AT_FLOOR)
+        return (yield from self._hear_the_solver()) or Conclusion(Stop.AT_FLOOR)
 
-    def _is_time_to_solve(self) -> bool:
-        return not self._solvers.is_large or self._board.effort() > _BEFORE_A_LARGE_SOLVE
+    def _start_the_solver(self) -> None:
+        solvers = self._solvers
+        if (
+            not solvers.turns
+            and solvers.suits()
+            and (not solvers.is_large or self._board.effort() > _BEFORE_A_LARGE_SOLVE)
+        ):
+            solvers.turns, self._is_solving = 1, True
+            solvers.start()
 
     def _reason_to_stop(self, improved_at: float, turns: int) -> Stop | None:
         board = self._board
@@ -126,7 +139,8 @@ class Portfolio(Method):
             4 if board.best.violation else 1
         ):
             return Stop.RESTARTS_AGREE
-        return Stop.NO_PROGRESS if turns > 3 and waited >= max(_MOST_PATIENCE, improved_at) else None
+        patience = np.clip(_PATIENCE_FOR_A_GENE * board.space.size, *_PATIENCE)
+        return Stop.NO_PROGRESS if turns > 3 and waited >= max(patience, improved_at) else None
 
     def _beside_the_solver(self, turn: Steps[Conclusion | None]) -> Steps[Conclusion | None]:
         """A member's turn, which the solver may break into."""

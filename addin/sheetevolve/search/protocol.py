@@ -134,6 +134,14 @@ class Legs(NamedTuple):
     is_whole_cost: bool
 
 
+class Flows(NamedTuple):
+    """A cost of sum(weights[i, j] * distances[x[i], x[j]]) + sum(own[i, x[i]]), but for a constant."""
+
+    weights: Floats
+    distances: Floats
+    own: Floats
+
+
 class Kernel(NamedTuple):
     """The scoring tape, for a method that runs in Numba and cannot afford a call to Python for each batch."""
 
@@ -169,7 +177,8 @@ class Structure:
     """Genes that make no difference."""
     restate: Callable[[], Program | None] = lambda: None
     legs: Callable[[], Legs | None] = lambda: None
-    """For a model whose genes are one order."""
+    flows: Callable[[], Flows | None] = lambda: None
+    """These two are for a model whose genes are one order."""
     kernel: Kernel | None = None
     offset: float = 0.0
     """The part of the fitness that the cost leaves out, with the cost's sign."""

@@ -13,7 +13,7 @@ from sheetevolve.search.space import Flags, Floats, Kind, Space
 _STEP = 6e-6  # the cube root of the rounding error, which is best for central differences
 _DAMPINGS = np.array([0.0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2, 1e4])
 _MOST_FOR_SLSQP = 600
-_NEWTON_STEPS = 8
+_NEWTON_STEPS, _MOST_NEWTON_STEPS = 8, 40  # more than the first only while each still gains
 _DUST = 1e-7  # as a share of the step, whose slopes are no more exact than that
 _FAILED = 1e30
 _Bounds = list[tuple[float | None, float | None]]
@@ -74,13 +74,14 @@ def restore(space: Space, structure: Structure, x: Floats) -> Floats:
     budgets = [terms for terms, *_ in budget_rows(space)]
     best = math.inf, x
     with np.errstate(all="ignore"):
-        for _ in range(_NEWTON_STEPS):
+        for number in range(_MOST_NEWTON_STEPS):
             details = _Scaled(structure.details, space, x)
             values, slopes = details.with_slopes(np.zeros(len(details.free)))
             excess = [x[part.genes].sum() - part.total for part in space.parts(Kind.BUDGET)]
             miss = values[1] + sum(abs(error) > 1e-13 * np.abs(x).sum() for error in excess)
+            has_stalled = number >= _NEWTON_STEPS and not miss < 0.7 * best[0]
             best = min(best, (miss, x), key=lambda pair: pair[0])
-            if not miss > 0 or not np.isfinite(values).all():
+            if has_stalled or not miss > 0 or not np.isfinite(values).all():
                 break
             sums = np.reshape([[j in terms for j in details.free] for terms in budgets], (-1, len(details.free)))
             rows, gaps = np.vstack((slopes[3:][is_hard], sums * details.scale)), np.append(values[3:][is_hard], excess)
@@ -110,6 +111,13 @@ def _shortest_step(rows: Floats, gaps: Floats, is_equality: Flags, details: _Sca
         if not (is_outside.any() or is_broken.any()):
             break
     return step
+
+
+def residual_slopes(space: Space, residuals: Callable[[Floats], Floats], x: Floats) -> tuple[Floats, Floats]:
+    """The residuals, and their slopes in the free real genes."""
+    scaled = _Scaled(residuals, space, x)
+    with np.errstate(all="ignore"):
+        return scaled.with_slopes(np.zeros(len(scaled.free)))
 
 
 def _least_squares(residuals: _Scaled, iterations: int) -> Floats:

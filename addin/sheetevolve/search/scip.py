@@ -24,7 +24,9 @@ _SETTINGS = {
     "misc/catchctrlc": False,
     "limits/gap": 1e-6,
     "constraints/nonlinear/linearizeheursol": "i",
-    "nlpi/ipopt/print_level": 0,
+    # With tighter tolerances than these, its LP solver prints warnings that nothing can switch off.
+    "constraints/nonlinear/tightenlpfeastol": False,
+    "propagating/obbt/dualfeastol": 1e-7,
 }
 
 

@@ -17,10 +17,10 @@ from sheetevolve.search.space import Flags, Floats, Kind
 from sheetevolve.solving.analysis import Analysis
 from sheetevolve.solving.evaluators import Evaluator, Function, MirrorEvaluator, Readings, RecalculatingEvaluator
 from sheetevolve.solving.notes import Check, Note
+from sheetevolve.solving.order_costs import flows_of, legs_of
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.restating import restate
 from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, comparisons, goal_cost
-from sheetevolve.solving.tabulating import legs_of
 from sheetevolve.solving.verdict import Disagrees
 from sheetevolve.tape.assembly import Tape
 from sheetevolve.tape.kernel import run
@@ -103,14 +103,16 @@ class Compiled:
     def scoring(self) -> Scoring:
         return self._scoring_of(self._measuring.readings)
 
-    def function_of(self, recipe: Callable[[Scoring], Sequence[Node]]) -> tuple[Function, float]:
+    def function_of(
+        self, recipe: Callable[[Scoring], Sequence[Node]], for_search: bool = False
+    ) -> tuple[Function, float]:
         """(n, genes) to these nodes; and the nominal trials a second."""
         own = self._measuring.readings
-        return self._measuring.compile(lambda x: recipe(self.scoring if x is own else self._scoring_of(x)))
+        return self._measuring.compile(lambda x: recipe(self.scoring if x is own else self._scoring_of(x)), for_search)
 
     @cached_property
     def _score_and_pace(self) -> tuple[Function, float]:
-        return self.function_of(lambda scoring: scoring.score_nodes(self.charges_noise))
+        return self.function_of(lambda scoring: scoring.score_nodes(self.charges_noise), for_search=True)
 
     @property
     def score(self) -> Function:
@@ -153,7 +155,10 @@ class Compiled:
         if is_sure and not analysis.linear and not space.parts(Kind.ORDER):
             structure = replace(structure, restate=lambda: restate(scoring, space, analysis.rows))
         if [part.kind for part in space.chromosomes] == [Kind.ORDER]:
-            structure = replace(structure, legs=lambda: legs_of(flatten(scoring.exact_costs), space.size))
+            flat = flatten(scoring.exact_costs)
+            structure = replace(
+                structure, legs=partial(legs_of, flat, space.size), flows=partial(flows_of, flat, space.size)
+            )
         if isinstance(self.score, partial) and isinstance(tape := self.score.func, Tape):
             structure = replace(structure, kernel=Kernel(run, tape.program))
         return replace(

@@ -11,6 +11,7 @@ from sheetevolve.engines.ironcalc import Recalculation
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.readers import possible_readers
 from sheetevolve.graph.columns import reduced, stacked
+from sheetevolve.graph.flat import flatten
 from sheetevolve.graph.nodes import ZERO, Node, greatest, input_node, node, post_order
 from sheetevolve.graph.primitives import Op
 from sheetevolve.search.space import Floats, Space
@@ -18,7 +19,8 @@ from sheetevolve.solving.calculation import KnownCells
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.mirror import Mirror
 from sheetevolve.solving.slice import Slice
-from sheetevolve.tape.assembly import assemble
+from sheetevolve.solving.tabulating import with_tables
+from sheetevolve.tape.assembly import assemble, assemble_flat
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value
 
@@ -87,8 +89,11 @@ class RecalculatingEvaluator:
         sizes = [*map(node, self.least_sizes)] or [ZERO] * len(nodes)
         return Readings(nodes, [self.has_real_genes] * len(nodes), sizes.__getitem__)
 
-    def compile(self, recipe: Recipe) -> tuple[Function, float]:
-        """(n, genes) to (n, nodes) with NaN for errors; and the nominal trials a second."""
+    def compile(self, recipe: Recipe, for_search: bool = False) -> tuple[Function, float]:
+        """(n, genes) to (n, nodes) with NaN for errors; and the nominal trials a second.
+
+        `for_search` says that there will be very many candidates, all within the bounds.
+        """
         tape = assemble(recipe(self.readings))
 
         def compute(candidates: Floats) -> Floats:
@@ -163,9 +168,10 @@ class MirrorEvaluator:
         """For nodes from within the graph. It takes no account of doubts."""
         return partial(assemble(nodes), threads=self.threads)
 
-    def compile(self, recipe: Recipe) -> tuple[Function, float]:
+    def compile(self, recipe: Recipe, for_search: bool = False) -> tuple[Function, float]:
         doubt, nodes = self.mirror.doubt, recipe(self.readings)
-        tape = assemble(nodes if doubt.number == 0 else [*nodes, doubt])
+        flat = flatten(nodes if doubt.number == 0 else [*nodes, doubt])
+        tape = assemble_flat(with_tables(flat, self.space) if for_search and self.space else flat)
         run, pace = partial(tape, threads=self.threads), 1e10 / (tape.work + 100)
         if doubt.number == 0:
             return run, pace

@@ -105,8 +105,9 @@ class _Restating:
         numbers = np.abs([x for terms, constant in forms for x in (*terms.values(), constant) if x] or [1.0])
         if not np.isfinite(numbers).all():
             raise Unsuited
+        least_weight = min((abs(x) for terms, _ in forms for x in terms.values()), default=1.0)
         is_moderate = not columns.curves or (
-            _TRUSTED_NUMBERS[0] <= numbers.min() and numbers.max() <= _TRUSTED_NUMBERS[1]
+            _TRUSTED_NUMBERS[0] <= least_weight and numbers.max() <= _TRUSTED_NUMBERS[1]
         )
         complete = self._is_complete and columns.is_well_scaled and bool(is_moderate)
         return Program(

@@ -1,14 +1,14 @@
 """Parts of a graph that read only one or two genes, and their values for every value of those genes."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from sheetevolve.graph.flat import Flat
-from sheetevolve.graph.primitives import Op
-from sheetevolve.graph.simplifying import NONE
-from sheetevolve.search.protocol import Legs
-from sheetevolve.search.space import Floats
+from sheetevolve.graph.primitives import PRIMITIVES, Op
+from sheetevolve.graph.simplifying import NONE, simplify
+from sheetevolve.search.space import Floats, Space
 from sheetevolve.tape.assembly import assemble_flat
 
 Support = tuple[int, ...] | None
@@ -16,7 +16,11 @@ Support = tuple[int, ...] | None
 
 SIGNS = {Op.ADD: 1.0, Op.FINAL_ADD: 1.0, Op.SUBTRACT: -1.0, Op.FINAL_SUBTRACT: -1.0}
 MOST_NODES = 300_000
-_LONGEST_ORDER = 3000
+_MOST_VALUES = 3000
+_LOOKUP_COST = 5
+_WORTH_A_TABLE = [Op.GATHER, Op.FIND, Op.BISECT]
+_LARGEST_TABLE, _MOST_ENTRIES = 70_000, 2e7
+"""A larger table would not stay in the cache. More entries in all would take too long to work out."""
 
 
 class Parts:
@@ -32,7 +36,9 @@ class Parts:
             else:
                 read = [x for x in (a, b, c) if x != NONE]
             self.operands.append(read)
-            self.supports.append((int(number),) if op == Op.INPUT else self._joined(read))
+            self.supports.append(
+                (int(number),) if op == Op.INPUT else None if op == Op.NEW_TALLY else self._joined(read)
+            )
 
     def _joined(self, operands: list[int]) -> Support:
         genes: set[int] = set()
@@ -81,42 +87,51 @@ class Parts:
         return found
 
 
-def legs_of(flat: Flat, size: int) -> Legs | None:
-    """For a cost, the first output, whose genes are one order: the terms that read two neighbours in it."""
-    if len(flat.ops) > MOST_NODES or not 5 <= size <= _LONGEST_ORDER:
-        return None
-    parts, top = Parts(flat), int(flat.outputs[0])
-    weights, terms = {top: 1.0}, dict[Support, dict[int, float]]()
-    for x in range(top, -1, -1):
-        if x in weights:
-            operands = parts.weighted_operands(x)
-            for operand, factor in operands or ():
-                weights[operand] = weights.get(operand, 0.0) + weights[x] * factor
-            if operands is None:
-                terms.setdefault(parts.supports[x], {})[x] = weights[x]
-    middle = size // 2
-    if (middle, middle + 1) not in terms:
-        return None
-
-    def values_of(support: Support, candidates: Floats) -> Floats:
-        if not (some := terms.get(support)):
-            return np.zeros(len(candidates))
-        columns = ((np.arange(size) > middle) * (candidates.shape[1] - 1)).astype(int)
-        return np.asarray(parts.values([*some], candidates, columns) @ np.array([*some.values()]))
-
-    items, table = np.arange(size, dtype=float), np.zeros((size + 1, size + 1))
-    table[:size, :size] = values_of((middle, middle + 1), np.indices((size, size), float).reshape(2, -1).T).reshape(
-        size, size
+def with_tables(flat: Flat, space: Space) -> Flat:
+    """Costly parts that read one or two whole genes become lookups. Candidates must then lie within the bounds."""
+    counts = np.where(~space.real & (space.low >= 0) & (space.high < _MOST_VALUES), space.high + 1, 0)
+    if len(flat.ops) > MOST_NODES / 3 or not counts.any() or not np.isin(flat.ops, _WORTH_A_TABLE).any():
+        return flat
+    parts, chosen, entries = Parts(flat), list[int](), 0.0
+    sizes = [math.prod(counts[j] for j in genes) if genes else 0 for genes in parts.supports]
+    costs = [0.0] * len(sizes)
+    for x, (op, operands) in enumerate(zip(parts.ops, parts.operands)):
+        if sizes[x] and op not in (Op.INPUT, Op.EXPONENT_SPAN):
+            own = _LOOKUP_COST if op == Op.GATHER else 1 if op == Op.POWER else PRIMITIVES[Op(op)].cost
+            costs[x] = own + sum(costs[y] for y in operands if parts.supports[y] == parts.supports[x])
+    is_read = np.isin(np.arange(len(sizes)), flat.outputs).tolist()
+    for x in reversed(range(len(sizes))):
+        is_worth_it = (
+            costs[x] > _LOOKUP_COST * (1 if len(parts.supports[x] or ()) == 1 else 2) + 1 and parts.ops[x] != Op.LIST
+        )
+        if is_read[x] and is_worth_it and entries + sizes[x] <= _MOST_ENTRIES and sizes[x] <= _LARGEST_TABLE:
+            chosen.append(x)
+            entries += sizes[x]
+        elif is_read[x]:
+            for y in parts.operands[x]:
+                is_read[y] = True
+    return (
+        _looking_up(flat, parts, parts.tables(chosen, np.zeros(len(counts)), np.maximum(counts, 1))) if chosen else flat
     )
-    is_closed = (0, size - 1) in terms
-    if not is_closed:
-        table[size, :size], table[:size, size] = (values_of((end,), items[:, None]) for end in (0, size - 1))
-    np.fill_diagonal(table, 0.0)
-    if not np.isfinite(table).all():
-        return None
-    # The table only guides a search whose answers the mirror scores, so a sample is test enough.
-    orders = np.random.default_rng(0).random((8, size)).argsort(axis=1)
-    trips = orders if is_closed else np.column_stack((orders, np.full(len(orders), size)))
-    costs = parts.values([top], orders.astype(float))[:, 0]
-    rest = costs - table[trips, np.roll(trips, -1, axis=1)].sum(axis=1)
-    return Legs(table, is_closed, bool(np.ptp(rest) <= 1e-9 * np.abs(costs).max()))
+
+
+def _looking_up(flat: Flat, parts: Parts, tables: dict[int, Floats]) -> Flat:
+    rows = [(op, *operands, number) for op, operands, number in zip(parts.ops, flat.operands.tolist(), parts.numbers)]
+    numbers, lists, end = [flat.tables], dict[bytes, int](), len(flat.tables)
+
+    def added(op: Op, a: int = NONE, b: int = NONE, c: int = NONE, number: float = 0.0) -> int:
+        rows.append((op, a, b, c, number))
+        return len(rows) - 1
+
+    for x, table in tables.items():
+        if (key := table.tobytes()) not in lists:
+            lists[key], end = added(Op.LIST, end, table.size, 1), end + table.size + 1
+            numbers.append(np.append(table, np.nan))
+        position, *second = (added(Op.INPUT, number=gene) for gene in parts.supports[x] or ())
+        if second:
+            position = added(Op.ADD, added(Op.MULTIPLY, position, added(Op.CONSTANT, number=table.shape[1])), second[0])
+        rows[x] = Op.GATHER, position, lists[key], NONE, 0.0
+    every = np.array(rows)
+    ops, operands, own = every[:, 0].astype(np.int32), every[:, 1:4].astype(np.int32, order="C"), every[:, 4].copy()
+    ops, operands, own, entries, outputs = simplify(ops, operands, own, flat.entries, flat.outputs)
+    return Flat(ops, operands, own, entries, np.concatenate(numbers), outputs)

@@ -21,7 +21,7 @@ _FIRST_STEPS_FOR_A_GENE, _GROWTH = 15, 3
 _STEPS_TO_WARM = 400
 _FIRST_COOLING = 300.0
 """By this factor the heat falls in the first turn, which shows where the problem freezes."""
-_ABOVE_FREEZING, _BELOW_FREEZING = 8.0, 1.5
+_ABOVE_FREEZING, _BELOW_FREEZING = 6.0, 1.5
 """Later turns cool from so many times that heat, to so many times less."""
 _SECONDS_AT_A_TIME = 0.03
 _SECONDS_A_STEP = 1e-5
@@ -36,11 +36,12 @@ class _Chain(NamedTuple):
     seed: Wholes
     candidates: Floats
     allowances: Floats
+    sorts: Wholes
 
 
 class Annealing(Member):
     share = 2.0
-    _freezing = 0.0
+    _freezing = _hottest = 0.0
 
     def suits(self) -> bool:
         board = self.board
@@ -57,9 +58,11 @@ class Annealing(Member):
         seconds_a_step = (time.monotonic() - started) / _STEPS_TO_WARM
         left = _FIRST_STEPS_FOR_A_GENE * board.space.size * _GROWTH ** min(self.turns, 8)
         hot = float(np.mean([chain.state[steps.HEAT] for chain in chains]))
+        self._hottest = max(self._hottest, hot)
         cold = self._freezing / _BELOW_FREEZING or hot / _FIRST_COOLING
         for chain in chains:
-            chain.state[steps.HEAT] = min(hot, self._freezing * _ABOVE_FREEZING) or hot
+            chain.state[steps.HEAT] = min(self._hottest, self._freezing * _ABOVE_FREEZING) or hot
+            chain.state[[steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf  # a restart's result must be its own
         # If the time limit leaves no room for a further turn, this one cools by the clock, to end with it.
         is_last = self.turns > 0 and board.seconds_left() < left * seconds_a_step * (1 + _GROWTH / 2)
         at_a_time = 1 + int(_SECONDS_AT_A_TIME / (steps.LANES / board.structure.pace + _SECONDS_A_STEP))
@@ -90,7 +93,14 @@ class Annealing(Member):
         state, seed = np.zeros(steps.STATE_SIZE), self.board.rng.integers(2**62, size=1)
         state[[steps.COST, steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf
         state[steps.HEAT] = state[steps.COST_STEP] = self.board.structure.spread / 10
-        return _Chain(np.array([start, start]), state, seed, np.empty((steps.LANES, len(start))), np.empty(steps.LANES))
+        return _Chain(
+            np.array([start, start]),
+            state,
+            seed,
+            np.empty((steps.LANES, len(start))),
+            np.empty(steps.LANES),
+            np.zeros(steps.LANES, np.int64),
+        )
 
     def _advance(self, problem: tuple[Any, ...], chains: list[_Chain], count: int) -> Steps[None]:
         board = self.board

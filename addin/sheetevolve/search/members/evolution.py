@@ -18,7 +18,7 @@ _LONGEST_ORDER = 60
 class Evolution(Member):
     def suits(self) -> bool:
         space = self.board.space
-        return not space.of_kind(Kind.ORDER).all() or space.size <= _LONGEST_ORDER
+        return not space.of_kind(Kind.ORDER).all() or (space.size <= _LONGEST_ORDER and not self.board.flows)
 
     def turn(self) -> Steps[None]:
         """Evolve fresh islands, improve what each found, then hop from basin to basin around the best."""

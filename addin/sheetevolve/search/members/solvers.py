@@ -71,9 +71,8 @@ class Solvers(Member):
 
     def _solve(self, program: Program, known: Point) -> None:
         if program.curves:
-            typical = (
-                math.inf if known.violation else abs((known.cost / program.root) ** 2 if program.root else known.cost)
-            )
+            typical = abs(known.cost) if math.isfinite(known.cost) and known.cost else self.board.structure.spread
+            typical = (typical / program.root) ** 2 if program.root else typical
             self._scip = Scip(program, self.board.space.size, None if known.violation else known.genes, typical)
             self._solved = self._scip.solve(self._seconds_left)
             return
