@@ -33,6 +33,7 @@ from sheetevolve.workbook.values import Rows, Value
 
 _ALWAYS_DENSE = 2048
 _FEW_COLUMNS = 8
+_TALL_IF_CONSTANT = 16
 _SEES_ERRORS = re.compile(r"\b(?:IS[A-Z]+|IFERROR|IFNA|TYPE)\(", re.IGNORECASE)
 
 
@@ -400,7 +401,8 @@ class Lowering:
             return self._frame[2]
         self._await_spills(area)
         block = self.block(area)
-        if not roaming and block.height >= max(blocks.TALL, block.width):
+        least = min(blocks.TALL, _TALL_IF_CONSTANT) if self.is_constant else blocks.TALL
+        if not roaming and block.height >= max(least, block.width):
             self._arrays[area] = self._tall_array(area, block)
             return self._arrays[area]
         check_size(block.size)

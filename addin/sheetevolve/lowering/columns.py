@@ -78,7 +78,7 @@ class Evaluation:
         self._varying_kinds = [i for i, x in enumerate(scalars) if not x.kind.constant]
 
     @cached_property
-    def _tape(self) -> Tape:
+    def tape(self) -> Tape:
         values = [x.data for x in self._scalars]
         kinds = [spread(self._scalars[i].kind, self._lengths[i]) for i in self._varying_kinds]
         return assemble([any_doubt(values) | any_unsure_read(values), *map(spread, values, self._lengths), *kinds])
@@ -86,7 +86,7 @@ class Evaluation:
     def __call__(self, candidates: Floats) -> tuple[list[list[Value]], NDArray[np.bool_]]:
         """Each candidate's values, and whether any of them is in doubt."""
         candidates, owners = np.ascontiguousarray(candidates), self._owners
-        doubts, numbers, varying = np.split(self._tape(candidates), [1, 1 + len(owners)], axis=1)
+        doubts, numbers, varying = np.split(self.tape(candidates), [1, 1 + len(owners)], axis=1)
         kinds = np.tile(np.array([x.kind.value for x in self._scalars])[owners], (len(candidates), 1))
         kinds[:, np.isin(owners, self._varying_kinds)] = varying
         codes = np.zeros(numbers.shape)

@@ -15,6 +15,7 @@ from sheetevolve.search.members.covariance import CovarianceAdaptation
 from sheetevolve.search.members.descent import Descent
 from sheetevolve.search.members.enumeration import Enumeration
 from sheetevolve.search.members.evolution import Evolution
+from sheetevolve.search.members.holdings import Holdings
 from sheetevolve.search.members.linear_model import LinearModel
 from sheetevolve.search.members.placement import Placement
 from sheetevolve.search.members.projection import Projection
@@ -27,7 +28,7 @@ from sheetevolve.search.space import Floats, Space
 
 OPENERS: list[type[Member]] = [LinearModel, Enumeration, Descent]
 """Each has one turn, in this order."""
-SEARCHERS: list[type[Member]] = [Tours, Placement, Projection, Evolution, Annealing, CovarianceAdaptation]
+SEARCHERS: list[type[Member]] = [Tours, Placement, Projection, Holdings, Evolution, Annealing, CovarianceAdaptation]
 
 _LEADERS_SHARE = 3.0
 """The member that made the last gain gets so many times its share."""

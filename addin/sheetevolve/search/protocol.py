@@ -175,6 +175,8 @@ class Structure:
     """Whether the cost is that sum itself."""
     unread: tuple[int, ...] = ()
     """Genes that make no difference."""
+    counted: tuple[int, ...] = ()
+    """Real genes from 0 upward, of which the model asks whether they are above 0."""
     restate: Callable[[], Program | None] = lambda: None
     legs: Callable[[], Legs | None] = lambda: None
     flows: Callable[[], Flows | None] = lambda: None

@@ -120,6 +120,23 @@ def residual_slopes(space: Space, residuals: Callable[[Floats], Floats], x: Floa
         return scaled.with_slopes(np.zeros(len(scaled.free)))
 
 
+def multipliers_at(space: Space, structure: Structure, x: Floats) -> tuple[Floats, Flags]:
+    """At a local optimum: what a unit of each gap is worth, and which hard gaps the free reals do not move."""
+    prices = np.array(structure.prices)
+    if structure.details is None or not (space.real & (space.high > space.low)).any():
+        return np.zeros(len(prices)), np.isinf(prices)
+    details = _Scaled(structure.details, space, x)
+    with np.errstate(all="ignore"):
+        values, slopes = details.with_slopes(np.zeros(len(details.free)))
+    norms, is_inside = np.linalg.norm(slopes[3:], axis=1), (details.low < -1e-9) & (details.high > 1e-9)
+    is_binding = (norms > 0) & (values[3:] > -1e-7 * norms)
+    sums = [[j in terms for j in details.free] * details.scale for terms, *_ in budget_rows(space)]
+    rows = np.vstack((slopes[3:][is_binding], *sums))
+    found = np.zeros(len(prices))
+    found[is_binding] = np.linalg.lstsq(rows[:, is_inside].T, -slopes[2, is_inside])[0][: is_binding.sum()]
+    return found, (norms == 0) & np.isinf(prices)
+
+
 def _least_squares(residuals: _Scaled, iterations: int) -> Floats:
     """Levenberg-Marquardt, with every damping tried in one batch and genes held at bounds they push on."""
     step = np.zeros(len(residuals.free))

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from sheetevolve.graph.flat import flatten
+from sheetevolve.graph.flat import Flat, flatten
 from sheetevolve.graph.linear import Affine, linear_forms
 from sheetevolve.graph.nodes import ZERO, Node
 from sheetevolve.graph.primitives import Op
@@ -28,6 +28,7 @@ class Analysis:
         columns = map(Comparison.output, every, self._outputs[len(fitness) :])
         flat = flatten([*self._outputs[: len(fitness)], *columns])
         self.genes_read = flat.numbers[flat.ops == Op.INPUT].astype(int)
+        self.counted = _tested_against_zero(flat, space)
         forms, self.definitions = linear_forms(flat, space.size)
         """Of the extra variables that stand for running balances. They are numbered after the genes."""
         self._fitness = forms[0] if len(fitness) == 1 else None
@@ -75,6 +76,16 @@ class Analysis:
     def smooth_throughout(self) -> bool:
         """Whether the formulas have no kink or jump in any adjustable cell, whole or not."""
         return is_smooth(self._outputs, [False] * self._space.size)
+
+
+def _tested_against_zero(flat: Flat, space: Space) -> tuple[int, ...]:
+    """A test against a tiny amount, as in ">0.0001", means the same."""
+    sides = flat.operands[np.isin(flat.ops, (Op.LESS, Op.BELOW, Op.EQUAL, Op.SAME)), :2]
+    sides = np.vstack((sides, sides[:, ::-1]))
+    genes, limits = flat.numbers[sides[(flat.ops[sides] == (Op.INPUT, Op.CONSTANT)).all(axis=1)]].T
+    genes = genes.astype(int)
+    is_tiny = (limits >= 0) & (limits <= 0.01 * np.minimum(space.high[genes], 1.0))
+    return tuple(np.unique(genes[is_tiny & space.real[genes] & (space.low[genes] == 0)]).tolist())
 
 
 def _row(form: Affine, relation: str, tolerance: float, price: float) -> Row:

@@ -164,6 +164,7 @@ class Compiled:
         return replace(
             structure,
             rows=analysis.rows,
+            counted=analysis.counted,
             threads=evaluator.threads,
             program=analysis.program,
             smooth=analysis.smooth,

@@ -53,6 +53,10 @@ class Mirror:
     def _evaluation(self) -> Evaluation:
         return Evaluation([x.column for x in self.compiled], [len(x.block.cells) for x in self.compiled])
 
+    @property
+    def instructions(self) -> int:
+        return len(self._evaluation.tape.code)
+
     def cell_values(self, candidate: Floats) -> list[Value]:
         """What a candidate puts in the inputs."""
         return [item.value(x) for item, x in zip(self.inputs, candidate.tolist())]

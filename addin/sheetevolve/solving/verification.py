@@ -15,6 +15,7 @@ from sheetevolve.workbook.values import agree, differing_places
 PROBES = 3
 _MOST_PROBES, _FORMULAS_IN_ALL_PROBES = 16, 400
 _MOST_DIFFERENCES = 20
+_INSTRUCTIONS_IN_A_FORMULA = 20
 _LARGE = 5000
 """Formulas. Beyond this one random point serves, since each block's rows are so many points themselves."""
 
@@ -26,9 +27,10 @@ class Verification(NamedTuple):
 
 def probe_count(mirror: Mirror) -> int:
     """A small model is tried at more random points, because that costs next to nothing."""
-    if len(mirror.cells) > _LARGE:
+    size = max(len(mirror.cells), mirror.instructions // _INSTRUCTIONS_IN_A_FORMULA)
+    if size > _LARGE:
         return 1
-    return max(PROBES, min(_MOST_PROBES, _FORMULAS_IN_ALL_PROBES // (len(mirror.cells) + 1)))
+    return max(PROBES, min(_MOST_PROBES, _FORMULAS_IN_ALL_PROBES // (size + 1)))
 
 
 def verify(mirror: Mirror, probes: Floats, start: Floats | None) -> Verification:

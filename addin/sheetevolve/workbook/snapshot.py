@@ -12,6 +12,8 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from sheetevolve.errors import UserError
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
 from sheetevolve.workbook.package import Package
@@ -162,7 +164,17 @@ class Workbook:
 
     def spills_into(self, area: Area) -> list[Cell]:
         """The formulas whose spill could reach this area, which may be blank as yet."""
-        return [anchor for anchor, room in self.spill_room.items() if room.overlap(area)]
+        if area.sheet not in self._rooms:
+            return []
+        anchors, (top, left, bottom, right) = self._rooms[area.sheet]
+        reaches = (top <= area.bottom) & (bottom >= area.top) & (left <= area.right) & (right >= area.left)
+        return [anchors[i] for i in np.flatnonzero(reaches)]
+
+    @cached_property
+    def _rooms(self) -> dict[str, tuple[list[Cell], np.ndarray]]:
+        """`spill_room` by sheet, with the edges in an array."""
+        anchors = {sheet: [*run] for sheet, run in groupby(sorted(self.spill_room), itemgetter(0))}
+        return {sheet: (x, np.array([self.spill_room[cell][1:] for cell in x]).T) for sheet, x in anchors.items()}
 
     @cached_property
     def _spellings(self) -> dict[str, str]:

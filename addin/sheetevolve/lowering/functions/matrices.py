@@ -1,12 +1,19 @@
 """Matrices."""
 
+from operator import mul
+
 from sheetevolve.errors import CellError
-from sheetevolve.graph.nodes import ONE, ZERO, Node, after, node, require, total, where
+from sheetevolve.graph.columns import join, row_of
+from sheetevolve.graph.nodes import ONE, ZERO, Node, after, node, require, total
 from sheetevolve.lowering.operands import Array, Operand, check_size
 from sheetevolve.lowering.registry import function, known
 from sheetevolve.lowering.scalar import NUMBER, constant, number
 
 Rows = list[list[Node]]
+
+
+_WORTH_COLUMNS = 32
+"""With so many rows, all of them are multiplied at once."""
 
 
 def _numbers(array: Array) -> tuple[Rows, Node]:
@@ -31,29 +38,17 @@ def matrix_product(first: Array, second: Array) -> Operand:
     check_size(first.count * second.width)
     (rows, first_error), (columns, second_error) = _numbers(first), _numbers(second.transposed)
     sound = first_error + second_error
+    is_tall = len(rows) >= len(columns)
+    many, few = (rows, columns) if is_tall else (columns, rows)
+    if len(many) < _WORTH_COLUMNS or first.rows or second.rows:
+        products = [[total(map(mul, line, other)) for line in many] for other in few]
+    else:
+        across = [*map(join, zip(*many))]
+        sums = (total(map(mul, across, other)) for other in few)
+        products = [[row_of(column, i) for i in range(len(many))] for column in sums]
     return Array.build(
-        len(rows),
-        len(columns),
-        lambda i, j: number(after(sound, total(a * b for a, b in zip(rows[i], columns[j])))),
+        len(rows), len(columns), lambda i, j: number(after(sound, products[j][i] if is_tall else products[i][j]))
     )
-
-
-def _eliminate(rows: Rows) -> Node:
-    """Gauss-Jordan in place, each candidate choosing its own pivots. Returns the determinant."""
-    check_size(len(rows) ** 3 * 4)
-    determinant = ONE
-    for k in range(len(rows)):
-        for i in range(k + 1, len(rows)):
-            swap = abs(rows[i][k]) > abs(rows[k][k])
-            rows[k], rows[i] = ([where(swap, b, a) for a, b in zip(rows[p], rows[q])] for p, q in ((k, i), (i, k)))
-            determinant = where(swap, -determinant, determinant)
-        pivot = rows[k][k]
-        determinant *= pivot
-        rows[k] = [x / where(pivot, pivot, 1) for x in rows[k]]
-        for i, row in enumerate(rows):
-            if i != k:
-                rows[i] = [x - row[k] * y for x, y in zip(row, rows[k])]
-    return determinant
 
 
 @function("MDETERM")

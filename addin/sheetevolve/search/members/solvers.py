@@ -7,6 +7,7 @@ and otherwise when the others have settled or the time is nearly up.
 import math
 import threading
 import time
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from sheetevolve.search.linear import solve_linear
 from sheetevolve.search.members.linear_model import show_alternatives
 from sheetevolve.search.neighbours import creep
 from sheetevolve.search.protocol import Conclusion, Point, Program, Steps, Stop
+from sheetevolve.search.quadratic import convex_form, solve_convex
 from sheetevolve.search.refinement import restore
 from sheetevolve.search.scip import Scip, Solved
 from sheetevolve.search.space import Floats
@@ -49,6 +51,10 @@ class Solvers(Member):
         # Branching gets nowhere on a fit to data, where least squares does well.
         return None if program is None or (program.curves and structure.residuals and not structure.prices) else program
 
+    @cached_property
+    def _convex(self) -> Floats | None:
+        return convex_form(self.program) if self.program and self.program.curves else None
+
     def suits(self) -> bool:
         return self.program is not None
 
@@ -61,15 +67,22 @@ class Solvers(Member):
         is_alone = board.structure.threads == 1
         reserve = left * _LEFT_ON_ONE_CORE if is_alone else min(left * _LEFT_TO_POLISH[0], _LEFT_TO_POLISH[1])
         self._deadline, self._best = time.monotonic() + left - reserve, board.best
-        self._thread = threading.Thread(target=self._solve, args=(self.program, board.best), daemon=True)
+        self._thread = threading.Thread(target=self._try, args=(self.program, self._convex, board.best), daemon=True)
         self._thread.start()
-        if is_alone:
+        if is_alone or self._convex is not None:
             self.wait()
 
     def _seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def _solve(self, program: Program, known: Point) -> None:
+    def _try(self, program: Program, convex: Floats | None, known: Point) -> None:
+        with suppress(Exception):  # PySCIPOpt raises nothing more particular. The other members carry on
+            self._solve(program, convex, known)
+
+    def _solve(self, program: Program, convex: Floats | None, known: Point) -> None:
+        if convex is not None and (found := solve_convex(program, convex, self._seconds_left)) and found[1] > -math.inf:
+            self._solved = Solved([found[0]], found[1])
+            return
         if program.curves:
             typical = abs(known.cost) if math.isfinite(known.cost) and known.cost else self.board.structure.spread
             typical = (typical / program.root) ** 2 if program.root else typical
@@ -128,12 +141,12 @@ class Solvers(Member):
         space = board.space
         x = np.clip(np.where(space.real, x, np.rint(x)), *space.box)
         twins = np.clip([x.round(9), x.round(12), x], *space.box)  # an IF takes 1e-15 for more than 0
-        if program.curves:
+        if program.curves and self._convex is None:
             twins = np.vstack(
                 (twins, *(restore(space, board.structure, twin) for twin in (x, np.clip(x.round(7), *space.box))))
             )
         found = (yield twins).best(twins)
-        if program.curves:
+        if program.curves and (found.violation or self._convex is None):
             found = yield from refined(board, found, 30)
         if not program.is_exact:
             found = yield from creep(

@@ -8,8 +8,6 @@ import pytest
 import sheetevolve
 from tests.solving.test_search_cases import column
 
-RESTATED = "as switches"
-
 
 @pytest.mark.parametrize("sense", ["minimize", "maximize"])
 @pytest.mark.parametrize(
@@ -34,7 +32,7 @@ def test_each_kind_of_kink_equals_brute_force(make_book, sense, formula, functio
     book = make_book({"B1": "=" + formula, "B2": "=ABS(A1+A2)+A3"})
     result = sheetevolve.solve(book, integer="A1:A3=-80..80", subject_to="B2=31", **{sense: "B1"})
     assert result.fitness == (values.min() if sense == "minimize" else values.max())
-    assert RESTATED in result.stop_reason
+    assert result.status == "optimal"
 
 
 @pytest.mark.parametrize("bounds", ["0..3000", "0.."])
@@ -48,7 +46,7 @@ def test_lot_sizes_equal_wagner_and_whitin(make_book, bounds):
         make_book(cells), minimize="D1", real=f"A1:A24={bounds}", subject_to="B1:B24>=0", generations=20
     )
     assert result.fitness == pytest.approx(least[-1])
-    assert (RESTATED in result.stop_reason) == (bounds != "0..")
+    assert (result.status == "optimal") == (bounds != "0..")
 
 
 def test_a_simulation_with_one_gene_is_left_to_evolution(make_book):
@@ -56,7 +54,7 @@ def test_a_simulation_with_one_gene_is_left_to_evolution(make_book):
     best = max(sum(demand if order > demand else order * 2 for demand in range(1, 41)) for order in range(1, 41))
     result = sheetevolve.solve(make_book(cells), maximize="C1", real="A1=0..50", generations=100)
     assert result.fitness == pytest.approx(best)
-    assert RESTATED not in result.stop_reason
+    assert "solver" not in result.stop_reason
 
 
 def test_a_guessed_limit_is_not_the_answer(make_book):
