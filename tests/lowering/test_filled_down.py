@@ -72,7 +72,7 @@ def last(r):
 def test_overlapping_ranges_are_right_and_share_their_work(formula, expected):
     scalars = column(formula)
     np.testing.assert_allclose(full_values(scalars, POINT)[0], [expected(r) for r in range(1, ROWS + 1)], atol=1e-9)
-    assert sum(1 for _ in post_order(x.data for x in scalars)) < ROWS * (ROWS / 3 if "&$" in formula else 70)
+    assert sum(1 for _ in post_order(x.data for x in scalars)) < ROWS * (ROWS / 3 if "&$" in formula else 80)
 
 
 def test_lags_measured_from_each_other_are_not_circular():

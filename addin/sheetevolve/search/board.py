@@ -24,6 +24,8 @@ class Board:
         self, space: Space, structure: Structure, options: SearchOptions, memory: Memory | None, services: Services
     ) -> None:
         self.space, self.structure, self.keep_best = space, structure, options.keep_best
+        self.counts_generations = options.generations > 0 or options.unchanged > 0
+        """If so the run may end at any step, and nothing may be left to another thread."""
         self.effort, self.seconds_left, self.add_work = services
         self.session = int(memory.state.get("session", 0)) + 1 if memory else 0
         self.rng = np.random.default_rng([options.seed, self.session])

@@ -150,7 +150,7 @@ class Portfolio(Method):
             if self._is_solving and not self._is_polished and self._solvers.has_ended:
                 if conclusion := (yield from self._polish()):
                     return conclusion
-                if self._solvers.is_out_of_time:
+                if self._solvers.is_out_of_time or self._board.counts_generations:
                     yield from self._hear_the_solver()
             try:
                 scores = yield next(turn) if scores is None else turn.send(scores)

@@ -275,6 +275,13 @@ class Columns:
     def rounded_down(self, a: Sum) -> Sum:
         if self._is_whole(a):
             return a
-        self.is_exact = False
+        # A whole number divided by another cannot come nearer to the next whole number than one part.
+        parts = round(1 / min(map(abs, a.terms.values()), default=1.0))
+        scaled = a * parts
+        is_fraction = 0 < parts < 1 / _STRICT and self._is_whole(
+            Sum({j: round(w, 12) for j, w in scaled.terms.items()}, round(scaled.constant, 12))
+        )
+        self.is_exact &= is_fraction
+        margin = 0.5 / parts if is_fraction else _STRICT
         y = self._column(Kind.INTEGER, *np.floor(np.add(self.span(a), (0.0, 1e-9))).tolist())
-        return self._define(y, lambda: [a - y - (1 - _STRICT)], lambda: [y - a])
+        return self._define(y, lambda: [a - y - (1 - margin)], lambda: [y - a])

@@ -4,7 +4,7 @@ from operator import mul
 
 from sheetevolve.errors import CellError
 from sheetevolve.graph.columns import join, row_of
-from sheetevolve.graph.nodes import ONE, ZERO, Node, after, node, require, total
+from sheetevolve.graph.nodes import ONE, ZERO, Node, after, node, require, total, where
 from sheetevolve.lowering.operands import Array, Operand, check_size
 from sheetevolve.lowering.registry import function, known
 from sheetevolve.lowering.scalar import NUMBER, constant, number
@@ -49,6 +49,24 @@ def matrix_product(first: Array, second: Array) -> Operand:
     return Array.build(
         len(rows), len(columns), lambda i, j: number(after(sound, products[j][i] if is_tall else products[i][j]))
     )
+
+
+def _eliminate(rows: Rows) -> Node:
+    """Gauss-Jordan in place, each candidate choosing its own pivots. Returns the determinant."""
+    check_size(len(rows) ** 3 * 4)
+    determinant = ONE
+    for k in range(len(rows)):
+        for i in range(k + 1, len(rows)):
+            swap = abs(rows[i][k]) > abs(rows[k][k])
+            rows[k], rows[i] = ([where(swap, b, a) for a, b in zip(rows[p], rows[q])] for p, q in ((k, i), (i, k)))
+            determinant = where(swap, -determinant, determinant)
+        pivot = rows[k][k]
+        determinant *= pivot
+        rows[k] = [x / where(pivot, pivot, 1) for x in rows[k]]
+        for i, row in enumerate(rows):
+            if i != k:
+                rows[i] = [x - row[k] * y for x, y in zip(row, rows[k])]
+    return determinant
 
 
 @function("MDETERM")

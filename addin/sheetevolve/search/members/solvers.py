@@ -31,6 +31,8 @@ _LEFT_TO_POLISH = 0.1, 1.0
 """The share of the time that the solver must leave, and the most seconds."""
 _LEFT_ON_ONE_CORE = 0.35
 _SECONDS_TO_STOP = 0.5
+_ROUNDING = 1e-9
+_FARTHEST_PROOF = 1e9
 _LARGE = 2000
 """Columns. With more, the other members have a few turns first."""
 
@@ -41,6 +43,8 @@ class Solvers(Member):
         self._thread: threading.Thread | None = None
         self._scip: Scip | None = None
         self._deadline = math.inf
+        self._terms = 0.0
+        """The size of the terms of a linear objective."""
         self._solved = Solved([], -math.inf)
         self._best: Point | None = None
 
@@ -64,7 +68,7 @@ class Solvers(Member):
 
     def start(self) -> None:
         board, left = self.board, self.board.seconds_left()
-        is_alone = board.structure.threads == 1
+        is_alone = board.structure.threads == 1 or board.counts_generations
         reserve = left * _LEFT_ON_ONE_CORE if is_alone else min(left * _LEFT_TO_POLISH[0], _LEFT_TO_POLISH[1])
         self._deadline, self._best = time.monotonic() + left - reserve, board.best
         self._thread = threading.Thread(target=self._try, args=(self.program, self._convex, board.best), daemon=True)
@@ -93,7 +97,7 @@ class Solvers(Member):
         x, conclusion = solve_linear(program.space, program.objective, program.rows, self._seconds_left, nodes)
         bound = math.inf if conclusion and conclusion.stop is Stop.PROVED_INFEASIBLE else -math.inf
         if x is not None and conclusion and (conclusion.stop.proves_optimal or conclusion.gap is not None):
-            value = float(program.objective @ x)
+            value, self._terms = float(program.objective @ x), float(np.abs(program.objective * x).sum())
             bound = value - (conclusion.gap or 0.0) * abs(value)
         self._solved = Solved([] if x is None else [x], bound)
 
@@ -155,11 +159,14 @@ class Solvers(Member):
         return found
 
     def _tolerance(self, point: Point) -> float:
-        structure = self.board.structure
-        return PROOF_GAP * min(abs(point.cost), abs(point.cost + structure.offset)) + 1e-9 * structure.spread
+        """The cost may leave out a constant, which must not make the gap look smaller in either direction."""
+        size = min(abs(point.cost), abs(point.cost + self.board.structure.offset))
+        return PROOF_GAP * size + _ROUNDING * self._terms
 
     def _is_near(self, point: Point, bound: float) -> bool:
         """A bound that the mirror undercuts is as little use as one that it does not reach."""
+        if np.abs(point.genes).max() > _FARTHEST_PROOF and self._solved.precision:
+            return False
         return max(abs(point.cost - bound), self._solved.precision) <= self._tolerance(point)
 
     def _refutes(self, bound: float) -> bool:
