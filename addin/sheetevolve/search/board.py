@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sheetevolve.search.options import SearchOptions
-from sheetevolve.search.protocol import Conclusion, Flows, Legs, Memory, Point, Services, Steps, Structure
+from sheetevolve.search.protocol import Conclusion, Flows, Legs, Memory, Pieces, Point, Services, Steps, Structure
 from sheetevolve.search.repair import Repair
 from sheetevolve.search.space import Floats, Space
 
@@ -16,6 +16,7 @@ SAME = 1e-6
 WORTH_WAITING = 1e-4
 """A gain of this share prolongs the search. It is the convergence of Excel's Solver."""
 _SAME_MISS = 1e-3
+_FEWEST_PARTS, _LARGEST_PART = 12, 6
 _SLOW_PACE = 20_000
 
 
@@ -50,6 +51,13 @@ class Board:
         return None if self.structure.prices or (self.legs and self.legs.is_whole_cost) else self.structure.flows()
 
     @cached_property
+    def pieces(self) -> Pieces | None:
+        """Only if they are many and small. They then need no other method."""
+        pieces = self.structure.pieces() if self.space.size >= _FEWEST_PARTS else None
+        sizes = np.bincount(pieces.of_gene) if pieces else np.zeros(1)
+        return pieces if len(sizes) >= _FEWEST_PARTS and sizes.max() <= _LARGEST_PART else None
+
+    @cached_property
     def has_free_reals(self) -> bool:
         return bool((self.space.real & (self.space.high > self.space.low)).any())
 
@@ -78,6 +86,9 @@ class Member(ABC):
 
     share = 1.0
     """Of the effort, beside the other members that suit the problem."""
+
+    suffices = False
+    """Whether the others would add nothing to it."""
 
     def __init__(self, board: Board) -> None:
         self.board = board

@@ -11,6 +11,7 @@ import numpy as np
 
 from sheetevolve.search.board import SAME, WORTH_WAITING, Board, Member
 from sheetevolve.search.members.annealing import Annealing
+from sheetevolve.search.members.apart import Apart
 from sheetevolve.search.members.covariance import CovarianceAdaptation
 from sheetevolve.search.members.descent import Descent
 from sheetevolve.search.members.enumeration import Enumeration
@@ -28,7 +29,16 @@ from sheetevolve.search.space import Floats, Space
 
 OPENERS: list[type[Member]] = [LinearModel, Enumeration, Descent]
 """Each has one turn, in this order."""
-SEARCHERS: list[type[Member]] = [Tours, Placement, Projection, Holdings, Evolution, Annealing, CovarianceAdaptation]
+SEARCHERS: list[type[Member]] = [
+    Apart,
+    Tours,
+    Placement,
+    Projection,
+    Holdings,
+    Evolution,
+    Annealing,
+    CovarianceAdaptation,
+]
 
 _LEADERS_SHARE = 3.0
 """The member that made the last gain gets so many times its share."""
@@ -96,6 +106,7 @@ class Portfolio(Method):
             if opener.suits() and (conclusion := (yield from self._beside_the_solver(opener.turn()))):
                 return conclusion
         spent = {member: 0.0 for member in (kind(board) for kind in SEARCHERS) if member.suits()}
+        spent = {member: 0.0 for member in spent if member.suffices} or spent
         leader, improved_at, stale_turns = None, 0.0, 0
         while not board.at_floor(board.best):
             self._start_the_solver()

@@ -142,6 +142,15 @@ class Flows(NamedTuple):
     own: Floats
 
 
+class Pieces(NamedTuple):
+    """Parts of a model that share no gene."""
+
+    of_gene: Wholes
+    """Each gene's part."""
+    score: Callable[[Floats], tuple[Floats, Floats]]
+    """(n, genes) to the costs and the violations, each (n, parts)."""
+
+
 class Kernel(NamedTuple):
     """The scoring tape, for a method that runs in Numba and cannot afford a call to Python for each batch."""
 
@@ -178,6 +187,7 @@ class Structure:
     counted: tuple[int, ...] = ()
     """Real genes from 0 upward, of which the model asks whether they are above 0."""
     restate: Callable[[], Program | None] = lambda: None
+    pieces: Callable[[], Pieces | None] = lambda: None
     legs: Callable[[], Legs | None] = lambda: None
     flows: Callable[[], Flows | None] = lambda: None
     """These two are for a model whose genes are one order."""

@@ -21,6 +21,7 @@ from sheetevolve.solving.order_costs import flows_of, legs_of
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.restating import restate
 from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, comparisons, goal_cost
+from sheetevolve.solving.separating import pieces_of
 from sheetevolve.solving.verdict import Disagrees
 from sheetevolve.tape.assembly import Tape
 from sheetevolve.tape.kernel import run
@@ -154,6 +155,8 @@ class Compiled:
             structure = replace(structure, residuals=residuals)
         if is_sure and not analysis.linear and not space.parts(Kind.ORDER):
             structure = replace(structure, restate=lambda: restate(scoring, space, analysis.rows))
+        if is_sure and not analysis.linear and not space.of_kind(Kind.ORDER, Kind.BUDGET).any():
+            structure = replace(structure, pieces=lambda: pieces_of(scoring, space.size))
         if [part.kind for part in space.chromosomes] == [Kind.ORDER]:
             flat = flatten(scoring.exact_costs)
             structure = replace(

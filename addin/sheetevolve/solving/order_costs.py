@@ -12,14 +12,9 @@ _LONGEST_ORDER, _LARGEST_PLACEMENT = 3000, 150
 
 def _terms(parts: Parts, top: int) -> dict[Support, dict[int, float]]:
     """A sum's terms with their weights, by the genes that they read."""
-    weights, terms = {top: 1.0}, dict[Support, dict[int, float]]()
-    for x in range(top, -1, -1):
-        if x in weights:
-            operands = parts.weighted_operands(x)
-            for operand, factor in operands or ():
-                weights[operand] = weights.get(operand, 0.0) + weights[x] * factor
-            if operands is None:
-                terms.setdefault(parts.supports[x], {})[x] = weights[x]
+    terms: dict[Support, dict[int, float]] = {}
+    for x, weight in parts.terms(top).items():
+        terms.setdefault(parts.supports[x], {})[x] = weight
     return terms
 
 

@@ -61,6 +61,18 @@ class Parts:
             return [(operands[0], factor if op == Op.MULTIPLY else 1 / factor)]
         return [(operands[1], 1.0)] if op == Op.AFTER else None
 
+    def terms(self, top: int) -> dict[int, float]:
+        """A sum's terms, each with its weight."""
+        weights, found = {top: 1.0}, {}
+        for x in range(top, -1, -1):
+            if x in weights:
+                operands = self.weighted_operands(x)
+                for operand, factor in operands or ():
+                    weights[operand] = weights.get(operand, 0.0) + weights[x] * factor
+                if operands is None:
+                    found[x] = weights[x]
+        return found
+
     def values(self, nodes: Sequence[int], candidates: Floats, columns: np.ndarray | None = None) -> Floats:
         """(candidates, nodes). `columns` gives each gene another column of the candidates."""
         flat, numbers = self.flat, self.flat.numbers.copy()

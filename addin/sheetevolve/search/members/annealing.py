@@ -10,7 +10,7 @@ import numpy as np
 
 from sheetevolve.search import annealing_steps as steps
 from sheetevolve.search.board import Member
-from sheetevolve.search.members.tours import is_tour, nearest
+from sheetevolve.search.members.tours import nearest
 from sheetevolve.search.protocol import Steps
 from sheetevolve.search.side_by_side import for_each
 from sheetevolve.search.space import Floats, Kind, Wholes
@@ -45,7 +45,7 @@ class Annealing(Member):
 
     def suits(self) -> bool:
         board = self.board
-        return not board.has_free_reals and board.space.size >= 6 and not is_tour(board) and board.structure.pace > 2000
+        return not board.has_free_reals and board.space.size >= 6 and board.structure.pace > 2000
 
     def turn(self) -> Steps[None]:
         board = self.board

@@ -19,7 +19,7 @@ class Descent(Member):
         board = self.board
         if math.isfinite(board.floor):
             yield from self._raise_floor()
-        if board.is_slow or board.space.real.any():
+        if (board.is_slow or board.space.real.any()) and not board.pieces:
             board.note_restart((yield from improve(board, board.best)))
 
     def _raise_floor(self) -> Steps[None]:

@@ -52,6 +52,8 @@ class Solvers(Member):
     def program(self) -> Program | None:
         structure = self.board.structure
         program = structure.restate()
+        if program and program.curves and self.board.pieces:
+            return None  # its branches would multiply from part to part
         # Branching gets nowhere on a fit to data, where least squares does well.
         return None if program is None or (program.curves and structure.residuals and not structure.prices) else program
 

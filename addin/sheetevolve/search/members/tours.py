@@ -30,6 +30,8 @@ def is_tour(board: Board) -> bool:
 
 
 class Tours(Member):
+    suffices = True
+
     def suits(self) -> bool:
         return is_tour(self.board)
 
