@@ -18,7 +18,9 @@ def count_formulas(folder: Path) -> Counter[str]:
         book = read_workbook(path)
         found, resolver = audit(book, book.sheets), Resolver(book)
         trees = (resolver.tree(cell) for cell in found.unsupported)
-        refused = sum(all(part.name in FUNCTIONS for part in walk(tree) if isinstance(part, Call)) for tree in trees)
+        refused = sum(
+            all(part.name in {*FUNCTIONS, "LAMBDA"} for part in walk(tree) if isinstance(part, Call)) for tree in trees
+        )
         counts.update(
             matched=len(found.matched), unsupported=len(found.unsupported), wrong=len(found.wrong), refused=refused
         )

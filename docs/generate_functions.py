@@ -42,7 +42,7 @@ RAND and RANDBETWEEN are drawn once from the seed and stay fixed for the run. TO
 
 def page() -> str:
     categories: dict[str, list[str]] = {}
-    for name, function in sorted(FUNCTIONS.items()):
+    for name, function in sorted((name or "LAMBDA", x) for name, x in FUNCTIONS.items()):
         categories.setdefault(function.category, []).append(name)
     titles = {key: sys.modules[f"{functions.__name__}.{key}"].__doc__.partition(".")[0] for key in categories}
     rows = sorted(f"| {titles[key]} | {', '.join(names)} |\n" for key, names in categories.items())

@@ -105,6 +105,12 @@ class Result(Outcome):
         return None if math.isnan(number) else number
 
     @property
+    def standard_error(self) -> float | None:
+        """Of `fitness`, for a model with random draws."""
+        errors = self.uncertainty.standard_errors.values() if self.uncertainty and self.fitness is not None else ()
+        return next(iter(errors), None)
+
+    @property
     def cells(self) -> dict[str, Value]:
         """`"Sheet!B14"` to its value, for each adjustable cell."""
         return {gene.cell.key: gene.after for gene in self.answer.genes}
@@ -122,9 +128,17 @@ class Result(Outcome):
         """This result with one of `best` or `front` as its answer."""
         if alternative.values == self.answer.values:
             return self
-        answer, calculation, verdict, _ = confirm_alternative(self.compiled, alternative)
+        answer, calculation, verdict, _, uncertainty = confirm_alternative(self.compiled, alternative)
         status = "feasible" if answer.feasible else "infeasible"
-        return replace(self, answer=answer, calculation=calculation, verdict=verdict, improved=True, status=status)
+        return replace(
+            self,
+            answer=answer,
+            calculation=calculation,
+            verdict=verdict,
+            improved=True,
+            status=status,
+            uncertainty=uncertainty,
+        )
 
     def changed_cells(self) -> dict[Cell, Value]:
         """Every cell that this answer changes. A formula that is left for Excel is blank."""
@@ -194,6 +208,8 @@ class Result(Outcome):
                 for x in self.answer.goals
             ],
             "constraints": [{key: plain(value) for key, value in x._asdict().items()} for x in self.answer.constraints],
+            "standard_error": self.standard_error,
+            "draws": self.uncertainty and {"search": self.uncertainty.draws, "fresh": self.uncertainty.fresh_draws},
             "on_bounds": {gene.cell.key: gene.bound for gene in self.answer.genes if gene.bound},
             "best": [x._asdict() for x in self.best],
             "front": [x._asdict() for x in self.front],

@@ -1,8 +1,9 @@
 """Solve a workbook's model."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,8 @@ from typing import Any
 from sheetevolve.api.result import Result
 from sheetevolve.formula.references import References
 from sheetevolve.model.definition import Model, with_choices
-from sheetevolve.model.flags import apply_flags
-from sheetevolve.model.options import Flags, Options
+from sheetevolve.model.flags import apply_flags, read_inputs, without
+from sheetevolve.model.options import Edits, Flags, Options
 from sheetevolve.model.storage import Stored, choose_sheet, load_model
 from sheetevolve.output.record import Record, cannot_continue, read_record
 from sheetevolve.search.driver import Progress
@@ -22,23 +23,43 @@ from sheetevolve.solving.layout import Choices
 from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.pipeline import prepare, run
 from sheetevolve.solving.problem import Problem, bind
+from sheetevolve.solving.sweep import with_inputs
 from sheetevolve.workbook.reading import read_workbook
+from sheetevolve.workbook.replacing import without_formulas
 from sheetevolve.workbook.snapshot import Workbook
 
 Settings = Mapping[str, Any]
 """The command line's flags, with _ for -. One that is None keeps its stored or default value."""
 
 
+_EDITS = ("replace_formulas", *Edits.declared())
+
+
+def _texts(settings: Settings, name: str) -> Sequence[str]:
+    given = settings.get(name) or ()
+    return [given] if isinstance(given, str) else given
+
+
+def edited(book: Workbook, model: Model, settings: Settings) -> Workbook:
+    """With what `set` and `replace_formulas` ask for."""
+    if settings.get("replace_formulas"):
+        book = without_formulas(book, [cell for genes in model.active().genes for cell in genes.area.cells()])
+    inputs = read_inputs(_texts(settings, "set"), References(book, model.sheet))
+    return with_inputs(book, inputs) if inputs else book
+
+
 def build_model(book: Workbook, sheet: str | None, settings: Settings) -> Stored:
     """The stored model, unless `fresh`, with the settings laid over it."""
-    if unknown := settings.keys() - {"fresh", *Flags.declared(), *Options.declared()}:
+    if unknown := settings.keys() - {"fresh", *_EDITS, *Flags.declared(), *Options.declared()}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     sheet = choose_sheet(book, sheet)
-    given = {name: value for name, value in settings.items() if value is not None}
+    given = {name: value for name, value in settings.items() if value is not None and name not in _EDITS}
     stored = Stored(Model(sheet), "") if given.pop("fresh", False) else load_model(book, sheet)
     texts = {name: given.pop(name, ()) for name in Flags.declared()}
     flags = Flags(**{name: [value] if isinstance(value, str) else value for name, value in texts.items()})
-    model = apply_flags(stored.model, flags, References(book, sheet))
+    references = References(book, sheet)
+    kept = reduce(lambda model, text: without(model, text, references), _texts(settings, "drop"), stored.model)
+    model = apply_flags(kept, flags, references)
     source = " and ".join(filter(None, [stored.source, "the flags" if any(texts.values()) else ""]))
     return Stored(replace(model, options=replace(model.options, **given)), source, stored.solver)
 
@@ -94,7 +115,7 @@ class Job:
         stored, loading = build_model(book, sheet, settings), time.perf_counter() - started
         on_stage(f"Compiling the model, in a workbook of {len(book.formulas):,} formulas")
         given = [name for name in Options.declared() if settings.get(name) is not None]
-        job = cls.prepare(book, stored, Setup(evaluator, threads), given=given)
+        job = cls.prepare(edited(book, stored.model, settings), stored, Setup(evaluator, threads), given=given)
         return replace(job, seconds=job.seconds | {"load": loading})
 
     def saved_memory(self) -> Memory:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sheetevolve.model.options import Flags, Options
+from sheetevolve.model.options import Edits, Flags, Options
 
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Needed only if several sheets could be meant.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
@@ -27,11 +27,15 @@ def _parameter(name: str, kind: Any, flag: Any) -> inspect.Parameter:
 
 
 def _parameters() -> Iterator[inspect.Parameter]:
-    for name, declared in Flags.declared().items():
+    for name, declared in (Flags.declared() | Edits.declared()).items():
         flag = Option(help=declared.help, metavar=declared.metavar, rich_help_panel=_MODEL_PANEL, show_default=False)
         yield _parameter(name, list[str], flag)
     fresh = Option("--fresh", help="Ignore the model stored in the workbook.", rich_help_panel=_MODEL_PANEL)
     yield _parameter("fresh", bool, fresh)
+    overwrite = Option(
+        "--replace-formulas", help="Overwrite formulas in adjustable cells.", rich_help_panel=_MODEL_PANEL
+    )
+    yield _parameter("replace_formulas", bool, overwrite)
     for name, declared in Options.declared().items():
         default = getattr(Options, name)
         shown = ("on" if default else "off") if isinstance(default, bool) else str(default).removesuffix(".0")

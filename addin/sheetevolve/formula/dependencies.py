@@ -196,7 +196,10 @@ class Dependencies:
         for component in _components(map(self._unit, fresh), precedents, evolves):
             units = tuple(item for item in component if not isinstance(item, Area))
             cells = [unit for unit in units if isinstance(unit, Cell)]
-            self.order += cells if len(cells) == len(units) else [units]
+            is_group = len(cells) < len(units) or (
+                bool(cells) and self._resolver.book.iterative and self.is_loop(component)
+            )
+            self.order += [units] if is_group else cells
         for sources in (sure, suspect):
             while sources:
                 if isinstance(item := sources.pop(), Block) and sources is sure:
@@ -207,8 +210,14 @@ class Dependencies:
                     sources += readers.get(item, ())
                     self._only_suspect.update(members if sources is suspect else ())
 
-    def in_order(self, cells: Sequence[Cell]) -> list[Cell]:
-        """Formulas of a group, each after those of them that it reads."""
+    def is_loop(self, component: Sequence[Item]) -> bool:
+        return len(component) > 1 or component[0] in self.by_cell.precedents(component[0])
+
+    def in_order(self, cells: Sequence[Cell]) -> Iterator[tuple[list[Cell], bool]]:
+        """Formulas of a group, each after those of them that it reads; and whether they form a loop.
+
+        Only a workbook with iteration on has loops here. Elsewhere they are found, and refused, by lowering.
+        """
         members, rows = set(cells), [cell.row for cell in cells]
         top, bottom = min(rows, default=0), max(rows, default=0)
 
@@ -217,11 +226,18 @@ class Dependencies:
                 if (x.top <= bottom and x.bottom >= top) if isinstance(x, Area) else x in members:
                     yield x
 
-        return [x for component in _components(cells, precedents, ()) for x in component if isinstance(x, Cell)]
+        for component in _components(cells, precedents, ()):
+            found = [x for x in component if isinstance(x, Cell)]
+            yield found, bool(found) and self._resolver.book.iterative and self.is_loop(component)
 
-    def upstream(self, roots: Iterable[Cell]) -> list[Cell]:
+    def upstream(self, roots: Iterable[Cell], through: Callable[[Cell], bool] = lambda _: True) -> list[Cell]:
         """The roots and every formula or input that they read, nearest first."""
-        return _reach(roots, lambda x: self.by_cell.precedents(x) if x in self._formulas or type(x) is Area else ())
+
+        def onward(item: Item) -> Iterable[Item]:
+            is_open = not isinstance(item, Cell) or (item in self._formulas and through(item))
+            return self.by_cell.precedents(item) if is_open else ()
+
+        return _reach(roots, onward)
 
     def downstream(self, root: Cell) -> set[Cell]:
         """The root and every explored formula that reads it."""

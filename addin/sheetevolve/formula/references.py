@@ -1,5 +1,6 @@
 """References and expressions as users type them, tied to a workbook."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import reduce
@@ -128,6 +129,16 @@ class References:
             return part if isinstance(part, Call) else map_children(part, lambda child: item(child, i))
 
         return [item(tree, i) for i in range(max(counts, default=1))]
+
+    def shape(self, expression: Expression) -> tuple[int, int]:
+        """The height and width of what `items` gives."""
+        areas = map(self.area, _outside_calls(self.closed(expression)))
+        return max(((area.height, area.width) for area in areas), key=math.prod, default=(1, 1))
+
+    def spreads(self, first: Expression, second: Expression) -> bool:
+        """Whether one is a table, and the other a row or column that fits it."""
+        small, large = sorted(map(self.shape, (first, second)), key=math.prod)
+        return small != large and small in ((large[0], 1), (1, large[1]))
 
     def show(self, expression: Expression | Area) -> str:
         return formula_text(

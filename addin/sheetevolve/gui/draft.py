@@ -8,7 +8,15 @@ from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Expression
 from sheetevolve.model.definition import Constraint, Genes, Goal, Model, Priority, Sense
-from sheetevolve.model.flags import genes_between, read_constraint, read_number
+from sheetevolve.model.flags import (
+    chance_ending,
+    genes_between,
+    genes_ending,
+    goal_cells,
+    read_constraint,
+    read_goal,
+    read_number,
+)
 from sheetevolve.model.options import Options
 from sheetevolve.model.validation import mistakes
 from sheetevolve.search.space import Kind
@@ -51,16 +59,26 @@ def to_draft(model: Model, references: References) -> Draft:
 
     return Draft(
         [
-            Row((references.show(x.cell.area), x.sense, number_text(x.target) * (x.sense is Sense.TARGET)), x.enabled)
+            Row((goal_cells(x, references), x.sense, number_text(x.target) * (x.sense is Sense.TARGET)), x.enabled)
             for x in model.goals
         ],
         [
-            Row((references.show(x.area), x.kind, show(x.low), show(x.high)), x.enabled, x.non_negative)
+            Row(
+                (references.show(x.area) + genes_ending(x, references), x.kind, show(x.low), show(x.high)),
+                x.enabled,
+                x.non_negative,
+            )
             for x in model.genes
         ],
         [
             Row(
-                (show(x.left), x.relation, show(x.right), x.priority, number_text(x.tolerance) * bool(x.tolerance)),
+                (
+                    show(x.left),
+                    x.relation,
+                    show(x.right) + chance_ending(x),
+                    x.priority,
+                    number_text(x.tolerance) * bool(x.tolerance),
+                ),
                 x.enabled,
             )
             for x in model.constraints
@@ -77,16 +95,16 @@ def _field(column: int, read: Callable[[], T]) -> T:
 
 def _goal(row: Row, references: References) -> Sequence[Part]:
     cell, sense, target = row.texts
-    found = _field(0, lambda: references.cell(cell))
+    found = _field(0, lambda: read_goal(Sense.MINIMIZE, cell, references))
     value = _field(2, lambda: read_number(target, "The target")) if sense == Sense.TARGET else 0.0
-    return [Goal(found, Sense(sense), value, row.enabled)]
+    return [replace(found, sense=Sense(sense), target=value, enabled=row.enabled)]
 
 
 def _genes(row: Row, references: References) -> Sequence[Part]:
     cells, kind, low, high = row.texts
     low, high = ("", "") if kind == Kind.BINARY else (low, high)
     _field(0, lambda: genes_between(Kind(kind), cells, "", "", references))
-    _field(2, lambda: genes_between(Kind(kind), cells, low, "", references))
+    _field(2, lambda: genes_between(Kind(kind), cells, low, high and low, references))
     found = _field(3, lambda: genes_between(Kind(kind), cells, low, high, references))
     return [replace(genes, enabled=row.enabled, non_negative=row.non_negative) for genes in found]
 

@@ -24,6 +24,7 @@ from sheetevolve.lowering import functions  # noqa: F401  (importing it fills th
 from sheetevolve.lowering.columns import Evaluation, constant_column, joined, rows_in
 from sheetevolve.lowering.context import Downwards
 from sheetevolve.lowering.expressions import formula_context, lower_formula
+from sheetevolve.lowering.loops import fixed_point
 from sheetevolve.lowering.operands import Array, TallArray, check_size
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, filled, number
 from sheetevolve.lowering.templates import Template, bands_of
@@ -49,17 +50,22 @@ class Input(NamedTuple):
     """Whether it takes whole numbers only, so that they can be joined into text."""
     decimals: int = 0
     """If not 0, the candidate counts in units of the cell's last decimal place."""
+    step: int = 1
+    first: int = 0
+    """In those units: the candidate counts steps from the first value."""
 
     def value(self, gene: float) -> Value:
         """What the cell holds for this number in a candidate."""
         if self.choices:
             return self.choices[int(gene)]
+        gene = gene * self.step + self.first
         return (gene / 10.0**self.decimals if self.decimals > 0 else gene * 10.0**-self.decimals) + 0.0
 
     def scalar(self, column: int) -> Scalar:
         data = input_node(column, self.low, self.high, self.whole)
         if self.choices:
             return Options([*map(constant, self.choices)]).pick(data)
+        data = data * self.step + self.first
         return number(data / 10.0**self.decimals if self.decimals > 0 else data * 10.0**-self.decimals)
 
 
@@ -80,15 +86,25 @@ class NotCompilable(UserError):
         self.cell, self.reason = cell, reason
 
 
+def _path(loop: list[Cell]) -> str:
+    return " -> ".join(map(str, [*loop[:6], loop[0]] if len(loop) <= 6 else [*loop[:5], "...", loop[0]]))
+
+
 class CircularReference(UserError):
-    def __init__(self, loop: list[Cell], iterative: bool) -> None:
-        path = " -> ".join(map(str, [*loop[:6], loop[0]] if len(loop) <= 6 else [*loop[:5], "...", loop[0]]))
-        remedy = "Iterative calculation cannot be optimised. " if iterative else ""
+    def __init__(self, loop: list[Cell]) -> None:
         super().__init__(
-            f"{loop[0]} is part of a circular reference ({path}). "
-            f"{remedy}Change one of these formulas so that it no longer depends on itself."
+            f"{loop[0]} is part of a circular reference ({_path(loop)}). Change one of these formulas so that it no "
+            "longer depends on itself or, if that is meant, switch on iterative calculation in Excel."
         )
         self.loop = loop
+
+
+class Unsettled(UserError):
+    def __init__(self, loop: list[Cell]) -> None:
+        super().__init__(
+            f"The loop through {loop[0]} ({_path(loop)}) does not settle, however often it is iterated. "
+            "Change its formulas or inputs so that each round changes it less than the last."
+        )
 
 
 class _Pending(Exception):
@@ -187,11 +203,48 @@ class Lowering:
             if is_untouched and self.lower_blocks(members):
                 return
         cells = [x for x in filter(self.must_lower, cells) if x not in self.known]
-        read = self.dependencies.areas_read(band[0])
-        for cell in (
-            cells if len(band) == 1 and not any(map(band[0].area.overlap, read)) else self.dependencies.in_order(cells)
-        ):
-            self._work_off(cell)
+        reads_itself = len(band) > 1 or any(map(band[0].area.overlap, self.dependencies.areas_read(band[0])))
+        for some, is_loop in self.dependencies.in_order(cells) if reads_itself else [(cells, False)]:
+            if is_loop and self.scalars.keys().isdisjoint(some) and not any(self.book.formulas[x].area for x in some):
+                self.lower_loop(some)
+            for cell in some:
+                self._work_off(cell)
+
+    def lower_loop(self, cells: list[Cell]) -> None:
+        results = self.results_of_loop(cells)
+        for cell in cells:
+            self.fail(cell.area, results) if isinstance(results, UserError) else self.store(cell, {cell: results[cell]})
+
+    def results_of_loop(self, cells: list[Cell]) -> dict[Cell, Scalar] | UserError:
+        """Goes round from the present values, as Excel does, but until they settle."""
+        caches = self._arrays, self._columns, self.memo
+        self._arrays = {}
+        self.scalars.update((cell, filled(constant(self.book.values.get(cell)))) for cell in cells)
+
+        def go_round() -> list[Scalar]:
+            for cell in cells:
+                self._arrays = {area: x for area, x in self._arrays.items() if not any(map(area.holds, cells))}
+                self._columns, self.memo, self._open[cell] = {}, {}, False
+                try:
+                    results = self.results_of(cell)
+                finally:
+                    del self._open[cell]
+                if isinstance(results, UserError):
+                    raise results
+                self.scalars[cell] = results[cell]
+            return [self.scalars[cell] for cell in cells]
+
+        try:
+            settled = fixed_point(go_round, len(cells))
+            return Unsettled(cells) if settled is None else dict(zip(cells, settled))
+        except UserError as failure:
+            return failure.with_traceback(None)
+        except _Pending:
+            return NotCompilable(cells[0], "is in a loop whose OFFSET leads to other formulas")
+        finally:
+            self._arrays, self._columns, self.memo = caches
+            for cell in cells:
+                del self.scalars[cell]
 
     def lower_blocks(self, members: Sequence[Block]) -> bool:
         """For blocks that cover the same rows. False if they must be lowered cell by cell."""
@@ -476,4 +529,6 @@ class Lowering:
             loop = chain[chain.index(home) :]
             if roaming or any(self._open[member] for member in loop):
                 raise Unsupported("has an OFFSET that can reach formulas which read it in turn")
-            raise CircularReference(loop, self.book.iterative)
+            if self.book.iterative:
+                raise Unsupported("is in a loop that has an array formula or INDIRECT")
+            raise CircularReference(loop)

@@ -124,7 +124,9 @@ def _name(context: Context, name: Name) -> Operand:
 
 def _call(context: Context, call: Call) -> Operand:
     if call.name not in FUNCTIONS:
-        raise Unsupported(f"uses {call.name or 'LAMBDA'}")
+        if context.cells.resolver.definition(name := Name(None, call.name), context.home.sheet) is None:
+            raise Unsupported(f"uses {call.name}")
+        call = Call("", (name, *call.arguments))
     return FUNCTIONS[call.name].apply(context, call)
 
 

@@ -4,12 +4,25 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from sheetevolve.errors import CellError
 from sheetevolve.graph.columns import reduced
-from sheetevolve.graph.nodes import ONE, ZERO, Items, Node, after, gather, marked, node, total
+from sheetevolve.graph.nodes import (
+    ONE,
+    ZERO,
+    Items,
+    Node,
+    after,
+    gather,
+    greatest,
+    list_operation,
+    marked,
+    node,
+    total,
+    where,
+)
 from sheetevolve.graph.primitives import Op
 from sheetevolve.lowering.columns import every_row
 from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, select
@@ -66,6 +79,11 @@ class Array:
         """0, unless this is in a block's template and each row of the block has other items."""
         return max((item.rows for item in self.items), default=0)
 
+    @property
+    def loose(self) -> "Array":
+        """The same values, perhaps with blanks between them. That is enough for a sum, and may be much simpler."""
+        return self
+
     def at(self, row: int, column: int) -> Scalar:
         rows, columns = self.block
         return self.items[row * columns + column] if row < rows and column < columns else self.rest
@@ -111,6 +129,39 @@ class Array:
         if self.block == self.shape:
             return picked
         return select((row < self.block[0]) & (column < self.block[1]), picked, self.rest)
+
+
+class Filtered(Array):
+    """The rows of a table for which an evolving flag is 1. They are moved up only if their places are asked for."""
+
+    def __init__(self, table: Array, flags: Sequence[Node], if_empty: Scalar) -> None:
+        self._table, self._flags, self._if_empty = table, flags, if_empty
+        self._is_empty = (count := total(flags)).equals(0)
+        self.height, self.width, self.block, self.rest = *table.shape, table.shape, EMPTY
+        self.size, self._remembered = (greatest(count, 1), where(self._is_empty, 1, table.width)), {}
+
+    @cached_property
+    def loose(self) -> Array:
+        kept = [
+            select(flag, self._table.at(i, j), EMPTY) for i, flag in enumerate(self._flags) for j in range(self.width)
+        ]
+        return Array([*kept, select(self._is_empty, self._if_empty, EMPTY)], len(kept) + 1, 1)
+
+    @cached_property
+    def items(self) -> Sequence[Scalar]:  # type: ignore[override]
+        check_size(self.height**2)
+        counts = Items(accumulate(self._flags))
+        rows = [list_operation(Op.FIND, node(i + 1), counts) for i in range(self.height)]
+        found = [
+            select(row < 0, EMPTY, self._table.pick(greatest(row, 0), node(j)))
+            for row in rows
+            for j in range(self.width)
+        ]
+        return [select(self._is_empty, self._if_empty, found[0]), *found[1:]]
+
+    @property
+    def rows(self) -> int:
+        return max(self._table.rows, *(flag.rows for flag in self._flags))
 
 
 class TallArray(Array):

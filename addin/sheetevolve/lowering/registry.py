@@ -121,7 +121,7 @@ class Function:
                 context.cells.memo[key] = self._distribute(context, kinds, given)
             return typing.cast(Operand, context.cells.memo[key])
         except _Refused as refusal:
-            raise Unsupported(f"uses {call.name} {refusal}") from None
+            raise Unsupported(f"uses {call.name or 'a call'} {refusal}") from None
 
     def _is_worth_remembering(self, kinds: list[object], given: list[object]) -> bool:
         """Whether it reads a large range, and its result cannot depend on the cell that holds the formula."""
@@ -301,7 +301,7 @@ def numbers_in(context: Context, operand: Operand) -> Numbers:
             for flag, option in zip(chosen, operand.options)
             for value, counted in numbers_in(context, option)
         ]
-    array = context.array(operand)
+    array = context.array(operand).loose
     return array.remember("numbers", lambda: numbers_among(array))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from sheetevolve.formula.syntax import Expression
+from sheetevolve.formula.syntax import Call, Expression, Literal
 from sheetevolve.model.options import Options
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Area, Cell
@@ -33,11 +33,22 @@ class Goal:
     sense: Sense
     target: float = 0.0
     enabled: bool = True
+    statistic: str = ""
+    """Over random draws: mean, which is the default, stdev, or a percentile such as p10."""
+    rows: Area | None = None
+    """If given, each cell of this range is a goal of its own, with adjustable cells that no other reads."""
+
+    @property
+    def area(self) -> Area:
+        return self.rows or self.cell.area
 
 
 @dataclass(frozen=True)
 class Genes:
-    """An order or group takes the values found in its cells or, if it has bounds, the whole numbers between."""
+    """An order or group takes the values found in its cells or, if it has bounds, the whole numbers between.
+
+    A group with `low` alone takes the values in that range or list.
+    """
 
     area: Area
     kind: Kind
@@ -48,11 +59,15 @@ class Genes:
     enabled: bool = True
     choices: tuple[Value, ...] = field(default=(), compare=False)
     """What a group's cells held before a run. The run may leave some unused, and the next must still have them."""
+    step: float = 0.0
+    """If not 0, a number lies on this grid from its lower bound."""
+    precedence: Expression | None = None
+    """For an order: a range of two columns, in each row of which the first item comes before the second."""
 
 
 @dataclass(frozen=True)
 class Constraint:
-    """Each side is one value, or a range of as many cells as the other."""
+    """Each side is one value, a range of as many cells as the other, or a row or column that fits it."""
 
     left: Expression
     relation: str
@@ -61,6 +76,14 @@ class Constraint:
     tolerance: float = 0.0
     """For a soft constraint: how far it may be missed at no penalty."""
     enabled: bool = True
+    chance: float = 0.0
+    """If not 0, it need hold only in this share of the random draws. Otherwise it is about the means."""
+
+    @property
+    def is_a_test(self) -> bool:
+        """Whether it asks only that the left side is true. LibreOffice stores TRUE as TRUE()."""
+        is_true = self.right == Call("TRUE", ()) or (isinstance(self.right, Literal) and self.right.value is True)
+        return self.relation == "=" and is_true
 
 
 @dataclass(frozen=True)
@@ -70,6 +93,15 @@ class Model:
     genes: tuple[Genes, ...] = ()
     constraints: tuple[Constraint, ...] = ()
     options: Options = field(default_factory=Options)
+
+    @property
+    def objectives(self) -> int:
+        """How many costs the search weighs. The goals of a range are separate, so their sum serves."""
+        return 1 if not self.goals or self.goals[0].rows else len(self.goals)
+
+    def by_cell(self) -> "Model":
+        """With one goal for each cell of a range."""
+        return replace(self, goals=tuple(replace(x, cell=cell) for x in self.goals for cell in x.area.cells()))
 
     def active(self) -> "Model":
         """Without the rows that are switched off."""

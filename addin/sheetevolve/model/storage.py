@@ -21,7 +21,9 @@ from sheetevolve.workbook.sheet_text import escape_text
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
 
-VERSION = 1
+VERSION = 2
+_SINCE_VERSION_2 = ("_statistic", "_rows", "_step", "_precedence", "_chance", "option_draws")
+"""A model without these is written as version 1, which the first release can read too."""
 PREFIX = "sheetevolve_"
 _LONGEST_LIST, _LONGEST_TEXT = 4000, 255  # characters; Excel allows 8,192 in a formula and 255 in a text
 _SOLVER_COPY = PREFIX + "solver_"
@@ -76,7 +78,10 @@ def load_model(book: Workbook, sheet: str) -> Stored:
 
 def model_names(model: Model, solver: Model | None = None) -> dict[str, str]:
     """Each name with its formula text."""
-    names = {PREFIX + "version": str(VERSION)} | {PREFIX + key: text for key, text in _entries(model)}
+    entries = {PREFIX + key: text for key, text in _entries(model)}
+    has_list = any(genes.kind is Kind.GROUP and genes.low and not genes.high for genes in model.genes)
+    is_new = has_list or any(key.endswith(_SINCE_VERSION_2) for key in entries)
+    names = {PREFIX + "version": str(VERSION if is_new else 1)} | entries
     return names | {_SOLVER_COPY + key: text for key, text in (_entries(solver) if solver else ())}
 
 
@@ -87,19 +92,21 @@ def _entries(model: Model) -> Iterator[tuple[str, str]]:
                 "cell": Reference.to(x.cell.area),
                 "sense": str(x.sense),
                 "target": x.target,
+                "statistic": x.statistic,
+                "rows": x.rows and Reference.to(x.rows),
                 "off": not x.enabled,
             }
             for x in model.goals
         ],
         "genes": [
             {"cells": Reference.to(x.area), "kind": str(x.kind), "low": x.low, "high": x.high}
-            | {"non_negative": x.non_negative, "off": not x.enabled}
+            | {"non_negative": x.non_negative, "step": x.step, "precedence": x.precedence, "off": not x.enabled}
             | _choice_lists(x.choices)
             for x in model.genes
         ],
         "constraints": [
             {"left": x.left, "relation": x.relation, "right": x.right, "priority": str(x.priority)}
-            | {"tolerance": x.tolerance, "off": not x.enabled}
+            | {"tolerance": x.tolerance, "chance": x.chance, "off": not x.enabled}
             for x in model.constraints
         ],
     }
@@ -177,6 +184,8 @@ class _Reader:
                 value(row + "sense", Sense),
                 value(row + "target", float, 0.0),
                 not value(row + "off", bool, False),
+                value(row + "statistic", str, ""),
+                references.areas(self._formula(row + "rows"))[0] if self._optional(row + "rows") else None,
             )
             for row in self._rows("goals")
         ]
@@ -189,6 +198,8 @@ class _Reader:
                 value(row + "non_negative", bool, False),
                 not value(row + "off", bool, False),
                 self._choices(row),
+                value(row + "step", float, 0.0),
+                self._optional(row + "precedence"),
             )
             for row in self._rows("genes")
         ]
@@ -200,6 +211,7 @@ class _Reader:
                 value(row + "priority", Priority),
                 value(row + "tolerance", float, 0.0),
                 not value(row + "off", bool, False),
+                value(row + "chance", float, 0.0),
             )
             for row in self._rows("constraints")
         ]

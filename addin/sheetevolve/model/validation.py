@@ -51,13 +51,16 @@ def mistakes(model: Model, references: References) -> Iterator[Mistake]:
         yield from (Mistake(genes, message, in_bounds=True) for message in _bound_mistakes(genes, references))
         if genes.area.size == len(book.covered_by_merging(genes.area)):
             yield Mistake(genes, f"{genes.area} is hidden inside a merged cell. Choose that cell's first corner.")
-    for goal in model.goals:
+    if any(goal.rows for goal in model.goals) and len(model.goals) > 1:
+        yield Mistake(model.goals[0], "A range of goals cannot have other goals beside it. Keep one of them.")
+    for goal in model.by_cell().goals:
+        given = next(x for x in model.goals if x.area == goal.area)
         if goal.cell not in book.formulas and not any(genes.area.holds(goal.cell) for genes in model.genes):
             what = "holds no formula" if goal.cell in book.values else "is empty"
-            yield Mistake(goal, f"The fitness cell {goal.cell} {what}. Choose the cell that computes the result.")
+            yield Mistake(given, f"The fitness cell {goal.cell} {what}. Choose the cell that computes the result.")
     for rule in model.constraints:
         left, right = len(references.items(rule.left)), len(references.items(rule.right))
-        if left != right and 1 not in (left, right):
+        if left != right and 1 not in (left, right) and not references.spreads(rule.left, rule.right):
             sides = f"{references.show(rule.left)} has {left} cells and {references.show(rule.right)} has {right}"
             yield Mistake(rule, f"{sides}. Compare a range with one value, or with a range of its own size.")
         if rule.tolerance < 0:
@@ -68,13 +71,19 @@ def unadjustable(cells: Iterable[Cell], book: Workbook, taken: set[Cell]) -> Ite
     """Adds the cells to `taken` as it goes."""
     for cell in cells:
         if cell in book.formulas:
-            yield f"{cell} holds a formula, so it cannot be adjusted. Choose the cells that it reads."
+            yield f"{cell} holds a formula, so it cannot be adjusted. Choose the cells that it reads, or use --replace-formulas."
         elif cell in taken:
             yield f"{cell} is in two adjustable ranges. Leave it out of one of them."
         taken.add(cell)
 
 
 def _bound_mistakes(genes: Genes, references: References) -> Iterator[str]:
+    if genes.step and (genes.kind not in (Kind.REAL, Kind.INTEGER) or genes.low is None):
+        yield f"{genes.area} has a step, so it must be real or integer, with a lower bound for the steps to start from."
+    if genes.precedence and (genes.kind is not Kind.ORDER or references.shape(genes.precedence)[1] != 2):
+        yield f"The precedence of {genes.area} must be a range of two columns, and those cells must be an order."
+    if genes.kind is Kind.GROUP and genes.low and not genes.high:
+        return
     for bound in (genes.low, genes.high):
         if bound is not None and len(references.items(bound)) not in (1, genes.area.size):
             yield f"{references.show(bound)} cannot bound {genes.area}. Give one value, or one for each cell."

@@ -7,6 +7,7 @@ from sheetevolve.output.chart import ROWS_COVERED, Chart, Curve, wants_log_scale
 from sheetevolve.output.sheet import Entry, NewSheet, sheet_name
 from sheetevolve.output.styles import Style
 from sheetevolve.output.wording import headline, history_label, note_text, remarks, state_text
+from sheetevolve.search.space import Floats
 from sheetevolve.solving.outcome import Alternative, Outcome
 from sheetevolve.solving.problem import Problem
 from sheetevolve.workbook.address import Area, Cell
@@ -61,6 +62,8 @@ def results_sheet(outcome: Outcome, book: Workbook) -> NewSheet:
             top + ROWS_COVERED * (2 if outcome.front else 1)
         )  # the table is wide, so it goes below the charts
         _alternatives(sheet, problem, outcome, alternatives, top)
+    if outcome.uncertainty and (histogram := outcome.uncertainty.histogram):
+        _histogram(sheet, problem, *histogram, top + ROWS_COVERED * len(sheet.charts))
     if outcome.history:
         _history(sheet, problem, outcome, top + ROWS_COVERED * len(sheet.charts))
     return sheet
@@ -106,6 +109,19 @@ def _alternatives(sheet: NewSheet, problem: Problem, outcome: Outcome, rows: Seq
             for name, begin, end in (("Pareto front", first, len(sheet.rows)), ("Balanced point", chosen, chosen))
         ]
         sheet.charts.append(Chart(Cell(sheet.name, top, _CHART_COLUMN), "The trade-off", (axes[0], axes[1]), curves))
+    sheet.add()
+
+
+def _histogram(sheet: NewSheet, problem: Problem, shares: Floats, edges: Floats, top: int) -> None:
+    """Drawn as an outline, from two points for each bin."""
+    cell = problem.model.goals[0].cell
+    name = f"{label_of(problem.book, cell)} {problem.references.show(cell.area)}".strip()
+    first = 1 + _header(sheet, ("Outcome", "% of draws"), texts=1)
+    for edge, share in zip(edges.repeat(2).tolist(), [0.0, *shares.repeat(2).tolist(), 0.0]):
+        sheet.add(Entry(edge, Style.NOTE), share * 100)
+    xs, ys = (Area(sheet.name, first, column, len(sheet.rows), column) for column in (1, 2))
+    curves = [Curve("Fresh draws", xs, ys, line=True)]
+    sheet.charts.append(Chart(Cell(sheet.name, top, _CHART_COLUMN), "The outcome", (name, "% of draws"), curves))
     sheet.add()
 
 

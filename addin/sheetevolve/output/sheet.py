@@ -89,7 +89,7 @@ def _is_untouched(book: Workbook, name: str) -> bool:
 def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -> None:
     root = _worksheet(sheet)
     if part := book.sheets.get(sheet.name):
-        package.unlink_all(part)
+        package.unlink(part)
     else:
         part, main = package.free_name("xl/worksheets/sheet{}.xml"), package.workbook_part
         link = package.add(part, root, _SHEET_TYPE, main, "worksheet")

@@ -89,7 +89,8 @@ def checks_of(outcome: Outcome) -> list[str]:
 
 def state_text(constraint: ConstraintState) -> str:
     soft = "" if constraint.priority == "hard" else f" ({constraint.priority} priority)"
-    return (f"missed by {-constraint.slack:.6g}" if constraint.state == "missed" else constraint.state) + soft
+    holds = "" if constraint.holds is None else f"; holds in {constraint.holds:.1%} of draws"
+    return (f"missed by {-constraint.slack:.6g}" if constraint.state == "missed" else constraint.state) + soft + holds
 
 
 def headline(outcome: Outcome) -> str:
@@ -116,9 +117,19 @@ def remarks(outcome: Outcome) -> list[str]:
     trials = f"{outcome.evaluations:,} trials {places[outcome.compiled.evaluator.name]}"
     failed = f", of which {outcome.failures:,} ended in an error" if outcome.failures else ""
     lines = [f"Stopped because {stop_reason(outcome.conclusion)}, after {trials}{failed}."]
+    if found := outcome.uncertainty:
+        lines.append(
+            f"Each trial saw the same {found.draws:,} random draws. The figures here are from {found.fresh_draws:,} fresh ones."
+        )
+        for goal in outcome.problem.model.goals[:_MOST_LISTED]:
+            what = {"": "mean", "mean": "mean", "stdev": "standard deviation"}.get(
+                goal.statistic, f"percentile {goal.statistic[1:]}"
+            )
+            error = found.standard_errors[goal.cell]
+            lines.append(f"The fitness is the {what} of {goal.cell.address}, with a standard error of {error:.2g}.")
     if outcome.restarts[1] > 1:
         lines.append("{} of {} independent restarts reached this answer.".format(*outcome.restarts))
-    if outcome.conclusion.gap is not None:
+    if outcome.conclusion.gap is not None and not outcome.uncertainty:
         lines.append(f"No answer can be more than {outcome.conclusion.gap:.2%} better.")
     if checks := checks_of(outcome):
         lines.append(f"Checks: {'; '.join(checks)}.")

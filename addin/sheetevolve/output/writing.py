@@ -6,6 +6,7 @@ from operator import is_not, ne, or_
 from typing import NamedTuple
 
 from sheetevolve.formula.dependencies import Dependencies
+from sheetevolve.formula.draws import OF_RISK
 from sheetevolve.formula.readers import possible_readers
 from sheetevolve.lowering.cells import NotCompilable
 from sheetevolve.model.storage import PREFIX
@@ -13,7 +14,7 @@ from sheetevolve.output.record import RUN_NAME, record_key
 from sheetevolve.solving.calculation import Calculation, establish_baseline, witnessed
 from sheetevolve.solving.choosing import as_obstacle
 from sheetevolve.solving.outcome import Outcome
-from sheetevolve.solving.slice import Slice
+from sheetevolve.solving.slice import Slice, random_cells
 from sheetevolve.solving.verdict import Disagrees, worst
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.attachment import read_attachments, write_attachments
@@ -39,7 +40,9 @@ def changes_for(outcome: Outcome) -> Changes:
     of, calculation = outcome.problem.slice, outcome.calculation
     constants = _differing({gene.cell: gene.after for gene in outcome.answer.genes}, of.book.values)
     known = {**of.baseline.values, **calculation.values}
-    if isinstance(outcome.verdict, Disagrees):
+    # What @RISK's functions show between simulations is a setting of @RISK's, which we cannot know.
+    uses_risk = any(OF_RISK.search(of.book.formulas[x].text) for x in random_cells(of) if x in of.book.formulas)
+    if isinstance(outcome.verdict, Disagrees) or uses_risk:
         return Changes(constants, {}, _in_file(of, [*known, *possible_readers(of.resolver, [*constants, *known])]))
     for cell in calculation.failures:
         known.pop(cell, None)

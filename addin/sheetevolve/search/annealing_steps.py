@@ -116,10 +116,24 @@ def _change_in_legs(table: Floats, is_closed: bool, x: Floats, move: tuple[int, 
 
 
 @jit(_nrt=False)
+def _keeps_precedence(pairs: Wholes, part: int, place: Wholes, move: tuple[int, int, int, int, bool, bool]) -> bool:
+    """A row of `pairs` has a part, and two of its items that must stay in this order."""
+    a, b, c, d, turns_first, turns_second = move
+    for row in range(len(pairs)):
+        if pairs[row, 0] == part and a <= place[pairs[row, 1]] and place[pairs[row, 2]] < d:
+            i, j = place[pairs[row, 1]], place[pairs[row, 2]]
+            if not ((j < b and not turns_first) or (b <= i and j < c) or (c <= i and not turns_second)):
+                return False
+    return True
+
+
+@jit(_nrt=False)
 def _change_numbers(sort: int, y: Floats, kind: int, width: int, low: Floats, high: Floats, seed: Wholes) -> None:
     size = len(y)
     i, j = _below(seed, size), _below(seed, size)
-    if 1 < width < size and _chance(seed) < 0.8:  # in a table, cells of one row or one column belong together
+    if _chance(seed) < 0.3:  # neighbours often belong together, as periods or steps do
+        j = min(max(i + 2 * _below(seed, 2) - 1, 0), size - 1)
+    elif 1 < width < size and _chance(seed) < 0.8:  # in a table, cells of one row or one column belong together
         j = i - i % width + j % width if _chance(seed) < 0.5 else j - j % width + i % width
     step, others = float(1 + int(_chance(seed) ** 4 * 5)) * (1 if _chance(seed) < 0.5 else -1), high[i] - low[i]
     if sort <= TRADE_SOME:
@@ -137,7 +151,7 @@ def _change_numbers(sort: int, y: Floats, kind: int, width: int, low: Floats, hi
             y[m] = min(max(y[m], low[m]), high[m])
 
 
-_PROBLEM = "i8[:, ::1], f8[:, ::1], f8[:, ::1], b1, b1, i8[:, ::1]"
+_PROBLEM = "i8[:, ::1], f8[:, ::1], f8[:, ::1], b1, b1, i8[:, ::1], i8[:, ::1]"
 _CHAIN = "f8[:, ::1], f8[::1], i8[::1], f8[:, ::1], f8[::1], i8[::1]"
 
 
@@ -149,6 +163,7 @@ def propose(
     is_closed: bool,
     is_priced: bool,
     near: Wholes,
+    precedence: Wholes,
     points: Floats,
     state: Floats,
     seed: Wholes,
@@ -160,9 +175,10 @@ def propose(
 
     If `is_priced`, `table` gives the whole cost, and a change that loses more than that is not worth a trial.
     """
-    x, place = points[0], np.zeros(len(points[0]) + 1, np.int64)
-    for i in range(len(x) if len(near) else 0):
-        place[int(x[i])] = i
+    x, places = points[0], np.zeros(len(points[0]), np.int64)
+    for part in range(len(parts)):
+        for i in range(parts[part, 1], parts[part, 2] if parts[part, 0] == ORDER else 0):
+            places[parts[part, 1] + int(x[i])] = i - parts[part, 1]
     for lane in range(len(candidates)):
         y, gene, part = candidates[lane], _below(seed, len(x)), 0
         for i in range(len(x)):
@@ -170,6 +186,7 @@ def propose(
         while parts[part, 2] <= gene:
             part += 1
         kind, first, end, width = parts[part, 0], parts[part, 1], parts[part, 2], parts[part, 3]
+        place = places[first:end]
         allowances[lane] = -state[HEAT] * math.log(_chance(seed))
         if kind != ORDER:
             sorts[lane] = TRADE + _draw_sort(state[WEIGHTS + TRADE :], seed)
@@ -191,6 +208,8 @@ def propose(
                     change == 0 and _chance(seed) < 0.8
                 ):
                     continue
+            if not _keeps_precedence(precedence, part, place, move):
+                continue
             spot = first + a
             for begin, stop, is_turned in ((c, d, turns_second), (b, c, False), (a, b, turns_first)):
                 for k in range(stop - begin):
@@ -262,6 +281,7 @@ def run_steps(
     is_closed: bool,
     is_priced: bool,
     near: Wholes,
+    precedence: Wholes,
     points: Floats,
     state: Floats,
     seed: Wholes,
@@ -272,6 +292,20 @@ def run_steps(
 ) -> None:
     results = np.empty((len(candidates), 2))
     for _ in range(steps):
-        propose(parts, box, table, is_closed, is_priced, near, points, state, seed, candidates, allowances, sorts)
+        propose(
+            parts,
+            box,
+            table,
+            is_closed,
+            is_priced,
+            near,
+            precedence,
+            points,
+            state,
+            seed,
+            candidates,
+            allowances,
+            sorts,
+        )
         score(code, numbers, lists, constants, registers, width, candidates, results)
         accept(points, state, seed, candidates, allowances, sorts, results)

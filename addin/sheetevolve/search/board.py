@@ -27,7 +27,9 @@ class Board:
         self.space, self.structure, self.keep_best = space, structure, options.keep_best
         self.counts_generations = options.generations > 0 or options.unchanged > 0
         """If so the run may end at any step, and nothing may be left to another thread."""
-        self.effort, self.seconds_left, self.add_work = services
+        self.total_effort, self.seconds_left, self.add_work = services
+        self.others_effort = 0.0
+        """What was spent by others than the member whose turn it is."""
         self.session = int(memory.state.get("session", 0)) + 1 if memory else 0
         self.rng = np.random.default_rng([options.seed, self.session])
         self.repair = Repair(space, structure.rows)
@@ -61,6 +63,10 @@ class Board:
     def has_free_reals(self) -> bool:
         return bool((self.space.real & (self.space.high > self.space.low)).any())
 
+    def effort(self) -> float:
+        """As the member whose turn it is sees it."""
+        return self.total_effort() - self.others_effort
+
     def score(self, x: Floats) -> Steps[Point]:
         candidates = x[None].copy()
         return (yield candidates).point(candidates, 0)
@@ -87,6 +93,8 @@ class Member(ABC):
     share = 1.0
     """Of the effort, beside the other members that suit the problem."""
 
+    longest_spell = math.inf
+    """Nominal seconds, after which its turn is paused so that the others are not starved."""
     suffices = False
     """Whether the others would add nothing to it."""
 

@@ -74,6 +74,7 @@ class Driver:
         self._asked = np.empty((0, space.size))
         self._reported = 0.0
         self._budgets = space.parts(Kind.BUDGET)
+        self._with_precedence = [part for part in space.chromosomes if part.precedence]
         self._trial_effort = 1 / structure.pace + space.size * 5e-9 + Repair(space, structure.rows).work
         self._chunk = max(1, int(structure.pace * 0.2))
         self._other_effort = 0.0
@@ -193,6 +194,8 @@ class Driver:
             shares = candidates[:, part.genes]
             kept = np.abs(shares.sum(axis=1) - part.total) <= 2e-13 * np.abs(shares).sum(axis=1)
             scores = Scores(scores.costs, np.where(kept, scores.violation, np.inf))
+        for part in self._with_precedence:
+            scores = Scores(scores.costs, np.where(part.keeps_precedence(candidates), scores.violation, np.inf))
         if (best := scores.best(candidates)).beats(self.best):
             self.best = best
         if self._options.keep_best:

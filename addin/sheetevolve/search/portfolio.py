@@ -5,7 +5,7 @@ on any number of cores, unless the time limit cuts a member short.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,14 @@ _QUICK_TO_DESCEND = 20
 """Genes. With more, the solver starts without waiting for a first local optimum."""
 _BEFORE_A_LARGE_SOLVE = 1.0
 _MOST_REMEMBERED = 50
+
+
+@dataclass
+class _Turn:
+    steps: Steps[Conclusion | None]
+    scores: Scores | None = None
+    """Those that it has yet to be told."""
+    has_ended: bool = False
 
 
 class Portfolio(Method):
@@ -103,22 +111,26 @@ class Portfolio(Method):
         for opener in (kind(board) for kind in OPENERS):
             if isinstance(opener, Descent) and board.space.size > _QUICK_TO_DESCEND:
                 self._start_the_solver()
-            if opener.suits() and (conclusion := (yield from self._beside_the_solver(opener.turn()))):
+            if opener.suits() and (conclusion := (yield from self._beside_the_solver(_Turn(opener.turn())))):
                 return conclusion
         spent = {member: 0.0 for member in (kind(board) for kind in SEARCHERS) if member.suits()}
         spent = {member: 0.0 for member in spent if member.suffices} or spent
+        paused: dict[Member, _Turn] = {}
         leader, improved_at, stale_turns = None, 0.0, 0
         while not board.at_floor(board.best):
             self._start_the_solver()
             member = min(spent, key=lambda x: spent[x] / x.share / (_LEADERS_SHARE if x is leader else 1))
-            before, started = board.best, board.effort()
-            if conclusion := (yield from self._beside_the_solver(member.turn())):
+            before, started = board.best, board.total_effort()
+            turn = paused.pop(member, None) or _Turn(member.turn())
+            board.others_effort = started - spent[member]
+            if conclusion := (yield from self._beside_the_solver(turn, started + member.longest_spell)):
                 return conclusion
-            member.turns += 1
-            spent[member] += board.effort() - started
-            stale_turns = 0 if board.best.beats(before, SAME) else stale_turns + 1
+            member.turns += turn.has_ended
+            paused.update({} if turn.has_ended else {member: turn})
+            spent[member] += board.total_effort() - started
+            stale_turns = 0 if board.best.beats(before, SAME) else stale_turns + turn.has_ended
             if board.best.beats(before, WORTH_WAITING):
-                leader, improved_at = member, board.effort()
+                leader, improved_at = member, board.total_effort()
             if (yield from runs_away(board.space, board.best, board.floor)):
                 return Conclusion(Stop.RUNS_AWAY)
             has_had_turns = stale_turns >= 2 and all(x.turns for x in spent)
@@ -131,7 +143,7 @@ class Portfolio(Method):
                     return Conclusion(
                         Stop.PROVED_INFEASIBLE if board.best.violation and board.bound == math.inf else stop
                     )
-                improved_at, stale_turns = board.effort(), 0
+                improved_at, stale_turns = board.total_effort(), 0
         return (yield from self._hear_the_solver()) or Conclusion(Stop.AT_FLOOR)
 
     def _start_the_solver(self) -> None:
@@ -139,14 +151,14 @@ class Portfolio(Method):
         if (
             not solvers.turns
             and solvers.suits()
-            and (not solvers.is_large or self._board.effort() > _BEFORE_A_LARGE_SOLVE)
+            and (not solvers.is_large or self._board.total_effort() > _BEFORE_A_LARGE_SOLVE)
         ):
             solvers.turns, self._is_solving = 1, True
             solvers.start()
 
     def _reason_to_stop(self, improved_at: float, turns: int) -> Stop | None:
         board = self._board
-        waited = board.effort() - improved_at
+        waited = board.total_effort() - improved_at
         if board.agreeing(board.best) >= _ENOUGH_AGREEMENT and waited >= _LEAST_PATIENCE * (
             4 if board.best.violation else 1
         ):
@@ -154,26 +166,27 @@ class Portfolio(Method):
         patience = np.clip(_PATIENCE_FOR_A_GENE * board.space.size, *_PATIENCE)
         return Stop.NO_PROGRESS if turns > 3 and waited >= max(patience, improved_at) else None
 
-    def _beside_the_solver(self, turn: Steps[Conclusion | None]) -> Steps[Conclusion | None]:
-        """A member's turn, which the solver may break into."""
-        scores = None
-        while True:
+    def _beside_the_solver(self, turn: "_Turn", until: float = math.inf) -> Steps[Conclusion | None]:
+        """Goes on with a member's turn until it ends, or the effort reaches `until`. The solver may break in."""
+        while self._board.total_effort() < until:
             if self._is_solving and not self._is_polished and self._solvers.has_ended:
                 if conclusion := (yield from self._polish()):
                     return conclusion
                 if self._solvers.is_out_of_time or self._board.counts_generations:
                     yield from self._hear_the_solver()
             try:
-                scores = yield next(turn) if scores is None else turn.send(scores)
+                turn.scores = yield next(turn.steps) if turn.scores is None else turn.steps.send(turn.scores)
             except StopIteration as end:
+                turn.has_ended = True
                 result: Conclusion | None = end.value
                 return result
+        return None
 
     def _polish(self) -> Steps[Conclusion | None]:
         """Its effort does not count, or its timing would change the other members' turns."""
-        self._is_polished, started = True, self._board.effort()
+        self._is_polished, started = True, self._board.total_effort()
         conclusion = yield from self._solvers.turn()
-        self._board.add_work(0, started - self._board.effort())
+        self._board.add_work(0, started - self._board.total_effort())
         return conclusion
 
     def _hear_the_solver(self) -> Steps[Conclusion | None]:

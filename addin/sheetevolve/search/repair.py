@@ -1,4 +1,4 @@
-"""Moves candidates onto linear constraints and budgets, within their bounds."""
+"""Moves candidates onto linear constraints, budgets and precedence, within their bounds."""
 
 import math
 from collections.abc import Iterable
@@ -39,11 +39,15 @@ class Repair:
         hard = [row for row in rows if row[3] == math.inf and len(row[0]) > 1]
         self._space, self._rows = space, Rows.of(hard + budget_rows(space))
         self._counting = space.of_kind(Kind.INTEGER, Kind.BINARY)
+        self._has_precedence = any(part.precedence for part in space.chromosomes)
         self.work = len(self._rows.columns) * 3e-9
         """Nominal seconds for each candidate."""
 
     def __call__(self, candidates: Floats, rng: np.random.Generator) -> Floats:
         """In place."""
+        for part in self._space.chromosomes if self._has_precedence else ():
+            if part.precedence:
+                part.mend(candidates)
         if self.work:
             seed = int(rng.integers(2**31))
             _project(candidates, *self._rows[:5], *self._space.box, self._space.real, self._counting, seed)

@@ -14,7 +14,9 @@ from sheetevolve.search.protocol import Form, Program
 from sheetevolve.search.repair import budget_rows
 from sheetevolve.search.space import Floats
 
-_FIRST_NODES, _GROWTH, _MOST_NODES = 200, 3, 500_000
+_FIRST_WORK, _FIRST_NODES = 20_000, (10, 200)
+"""Nodes times columns in the first allowance; and its least and most nodes."""
+_GROWTH, _MOST_NODES = 3, 500_000
 _PROGRESS = 0.9
 """More nodes are allowed while each allowance shrinks the gap to this share of what it was."""
 _LARGEST_COPY = 30
@@ -118,7 +120,12 @@ class Scip:
 
     def solve(self, seconds_left: Callable[[], float]) -> Solved:
         """It is stopped by counting nodes, so that only the time limit can change its result."""
-        model, nodes, gap, best = self._model, _FIRST_NODES, math.inf, math.inf
+        model, nodes, gap, best = (
+            self._model,
+            int(np.clip(_FIRST_WORK / self._program.space.size, *_FIRST_NODES)),
+            math.inf,
+            math.inf,
+        )
         stalls_left = 1 + (not self._program.space.real.all())
         while stalls_left and nodes < _MOST_NODES and seconds_left() > 0:
             model.setParams(
@@ -134,6 +141,9 @@ class Scip:
             has_progress = (
                 model.getNSols() == 0 or found < best - 1e-4 * abs(found) or found - bound < _PROGRESS * min(gap, 1e19)
             )
+            # With reals alone, the other members find the answer, and SCIP is there for a proof that is within reach.
+            if self._program.space.real.all() and best < 1e19 and found - bound > abs(found):
+                break
             nodes, gap, best, stalls_left = nodes * _GROWTH, found - bound, found, stalls_left - (not has_progress)
         if model.getStatus() in ("unknown", "unbounded", "inforunbd"):
             return self._solved(-math.inf)

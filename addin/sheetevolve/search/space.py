@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sheetevolve.jit import jit
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Wholes = NDArray[np.int64]
@@ -35,6 +37,8 @@ class Chromosome(NamedTuple):
     total: float = 0.0
     width: int = 1
     """If the genes form a table, its columns."""
+    precedence: tuple[tuple[int, int], ...] = ()
+    """For an order: pairs of items, of which the first must come before the second."""
 
     @property
     def genes(self) -> slice:
@@ -43,6 +47,32 @@ class Chromosome(NamedTuple):
     @property
     def size(self) -> int:
         return self.end - self.first
+
+    def keeps_precedence(self, candidates: Floats) -> Flags:
+        places = candidates[:, self.genes].argsort(axis=1)[:, np.array(self.precedence, int).reshape(-1, 2)]
+        return np.asarray((places[..., 0] < places[..., 1]).all(axis=1))
+
+    def mend(self, candidates: Floats) -> None:
+        """In place: an item that comes too early waits until just after the last of those that it must follow."""
+        needed = np.zeros((self.size, self.size), np.bool_)
+        needed[tuple(np.array(self.precedence, int).reshape(-1, 2).T)] = True
+        _delay(candidates[:, self.genes], needed)
+
+
+@jit("void(f8[:, :], b1[:, ::1])")
+def _delay(orders: Floats, needed: Flags) -> None:
+    size, counts = len(needed), needed.sum(axis=0)
+    for order in orders:
+        items, waits, first = order.astype(np.int64), counts.copy(), 0
+        for place in range(size):
+            while waits[items[first]] < 0:
+                first += 1
+            spot = first
+            while waits[items[spot]] != 0:
+                spot += 1
+            order[place], waits[items[spot]] = items[spot], -1
+            for other in range(size):
+                waits[other] -= needed[items[spot], other]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +135,8 @@ class Space:
         points = np.where(self.real, points, np.floor(points))
         for part in self.parts(Kind.ORDER):
             points[:, part.genes] = rng.random((count, part.size)).argsort(axis=1)
+            if part.precedence:
+                part.mend(points)
         return np.clip(points, *self.box)
 
     def scatter(self, rng: np.random.Generator, count: int, like: Floats | None = None) -> Floats:

@@ -1,5 +1,6 @@
 """Compiles every formula of a workbook with nothing folded away, and compares with the saved values."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -19,9 +20,12 @@ from sheetevolve.solving.mirror import without_collection
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
-from sheetevolve.workbook.values import Value, agree
+from sheetevolve.workbook.values import Value, agree, is_close
 
 _LEEWAY = 1.0  # how far each input may move: OFFSET must know how much of the sheet it can reach
+
+
+_APPROXIMATE = re.compile(r"\b(?:XIRR|YIELD|BESSEL[IJKY])\(", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,11 @@ class _Everything(Lowering):
     def lower_blocks(self, members: Sequence[Block]) -> bool:
         return not VOLATILE.search(self.book.formulas[members[0].cells[0]].text) and super().lower_blocks(members)
 
+    def lower_loop(self, cells: list[Cell]) -> None:
+        """Excel's values are only near the fixed point, so they cannot be compared."""
+        for cell in cells:
+            self.fail(cell.area, CircularReference(cells))
+
     def fail(self, area: Area, failure: UserError) -> None:
         reason = "is circular" if isinstance(failure, CircularReference) else "cannot be read"
         for cell in area.cells():
@@ -88,6 +97,14 @@ def audit(book: Workbook, sheets: Iterable[str]) -> Audit:
     unsupported = {cell: "has no saved value to compare with" for cell in cells if cell not in book.values}
     unsupported |= {cell: "has arguments that are left to recalculation" for cell, x in zip(cells, doubts) if x}
     unsupported |= {cell: refused[cell] for cell in cells if cell in refused}
+    # Excel stops these at about eight digits, so its value cannot say whether ours is right to nine.
+    for cell, x in zip(cells, ours):
+        if (
+            not agree(x, saved := book.values.get(cell))
+            and is_close(x, saved, 1e-6)
+            and _APPROXIMATE.search(book.formulas[cell].text)
+        ):
+            unsupported[cell] = "is one that Excel only approximates"
     compared = {cell: (x, book.values[cell]) for cell, x in zip(cells, ours) if cell not in unsupported}
     wrong = {cell: pair for cell, pair in compared.items() if not agree(*pair)}
     return Audit(tuple(cell for cell in compared if cell not in wrong), unsupported, wrong)

@@ -167,11 +167,22 @@ class _Referee(Lowering):
             self.keep_block(band.block) if all(verdicts) else self.store_band(band)
         return bool(bands)
 
+    def lower_loop(self, cells: list[Cell]) -> None:
+        """Excel stops iterating early, so its values are only near the fixed point."""
+        results = self.results_of_loop(cells)
+        for cell in cells:
+            if not isinstance(results, UserError):
+                self.store(cell, {cell: results[cell]})
+            elif all(self._stands_unchecked(x, results) for x in cells):
+                self.keep(cell.area)
+            else:
+                self.fail(cell.area, results)
+
     def _is_saved(self, cell: Cell, ours: Value) -> bool:
         return cell in self.book.values and is_close(ours, self.book.values[cell])
 
     def _stands_unchecked(self, home: Cell, failure: UserError) -> bool:
-        if isinstance(failure, CircularReference) and not self.book.iterative:
+        if isinstance(failure, CircularReference):
             return False
         if home not in self.book.values or (self.book.values[home] == 0 and self._has_only_placeholders):
             return False

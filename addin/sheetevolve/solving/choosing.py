@@ -10,7 +10,7 @@ import numpy as np
 from sheetevolve.engines.ironcalc import EngineFailed
 from sheetevolve.engines.live import LiveSheet
 from sheetevolve.errors import UserError
-from sheetevolve.lowering.cells import CircularReference, NotCompilable
+from sheetevolve.lowering.cells import NotCompilable
 from sheetevolve.solving.compiled import Compiled, trials_a_second
 from sheetevolve.solving.diagnosis import NeedsExcel, failure, foreign_part
 from sheetevolve.solving.evaluators import MirrorEvaluator, RecalculatingEvaluator, by_ironcalc, by_our_functions
@@ -18,6 +18,7 @@ from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.mirror import compile_slice, refuse_contested
 from sheetevolve.solving.notes import Note, Obstacle, Topic
 from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.simulation import SimulatingEvaluator, Simulation
 from sheetevolve.solving.sweep import Sweep
 from sheetevolve.solving.verdict import Disagrees
 from sheetevolve.solving.verification import PROBES, probe_count, verify
@@ -43,6 +44,8 @@ class Setup:
 
 
 def choose_evaluator(problem: Problem, setup: Setup) -> Compiled:
+    if problem.slice.draws_read:
+        return _by_simulation(problem, setup)
     if setup.live and (hidden := _hidden_reads(problem)):
         return in_excel(problem, setup, hidden)
     compiled = by_recalculation(problem, setup, None) if setup.evaluator == "recalc" else _on_mirror(problem, setup)
@@ -68,12 +71,36 @@ def _on_mirror(problem: Problem, setup: Setup) -> Compiled:
     )
 
 
+def _by_simulation(problem: Problem, setup: Setup) -> Compiled:
+    """Only the mirror can afford many draws for each trial."""
+    of, remedy = problem.slice, "Write it in another way, or fix a single draw with --draws 1."
+    if setup.evaluator == "recalc":
+        raise UserError(
+            "Random draws need the mirror. Leave out --evaluator recalc, or fix a single draw with --draws 1."
+        )
+    try:
+        simulation = Simulation(problem, setup.threads or os.cpu_count() or 1)
+    except NotCompilable as refusal:
+        raise UserError(f"{refusal.cell} {refusal.reason}, so the random draws cannot be simulated. {remedy}") from None
+    draws = simulation.uniforms(PROBES, np.random.default_rng(0))
+    summaries = np.ones((PROBES, len(simulation.mirror.inputs) - problem.space.size - draws.shape[1]))
+    verdict, checks = verify(simulation.mirror, np.hstack((problem.sample(PROBES), summaries, draws)), None)
+    if isinstance(verdict, Disagrees):
+        raise UserError("{} {}, so the random draws cannot be simulated. {}".format(*as_obstacle(verdict), remedy))
+    one_draw = by_our_functions(of, problem.layout.values)
+    evaluator = SimulatingEvaluator(
+        "mirror", of, one_draw.cell_values, one_draw.recalculate, simulation.pace, is_ours=True, simulation=simulation
+    )
+    compiled = Compiled(problem, evaluator, checks=checks)
+    _refuse_fixed_goals(compiled)
+    _refuse_certain_failure(compiled)
+    return compiled
+
+
 def _obstacle(refusal: UserError, problem: Problem, setup: Setup) -> Obstacle:
     """Raises the refusal itself if no slower evaluator could get past it."""
     if isinstance(refusal, NotCompilable):
         return Obstacle(refusal.cell, refusal.reason)
-    if isinstance(refusal, CircularReference) and setup.live and problem.book.iterative:
-        return Obstacle(refusal.loop[0], "is calculated by iteration")
     raise refusal
 
 

@@ -153,11 +153,11 @@ class Compiled:
         if analysis.residuals and is_sure:
             residuals = self._on_demand(partial(evaluator.compile_inner, analysis.residuals))
             structure = replace(structure, residuals=residuals)
-        if is_sure and not analysis.linear and not space.parts(Kind.ORDER):
+        if is_sure and not analysis.program and not space.parts(Kind.ORDER):
             structure = replace(structure, restate=lambda: restate(scoring, space, analysis.rows))
-        if is_sure and not analysis.linear and not space.of_kind(Kind.ORDER, Kind.BUDGET).any():
+        if is_sure and not analysis.program and not space.of_kind(Kind.ORDER, Kind.BUDGET).any():
             structure = replace(structure, pieces=lambda: pieces_of(scoring, space.size))
-        if [part.kind for part in space.chromosomes] == [Kind.ORDER]:
+        if [(part.kind, part.precedence) for part in space.chromosomes] == [(Kind.ORDER, ())]:
             flat = flatten(scoring.exact_costs)
             structure = replace(
                 structure, legs=partial(legs_of, flat, space.size), flows=partial(flows_of, flat, space.size)
@@ -203,7 +203,7 @@ class Compiled:
 
     def assess(self, candidates: Floats) -> list[Assessment]:
         cells, rules = self.problem.cells, len(self.problem.cells.rules)
-        ends = np.cumsum([4, max(1, len(self.problem.model.goals)), len(cells.outputs), rules, rules])
+        ends = np.cumsum([4, self.problem.model.objectives, len(cells.outputs), rules, rules])
         found = []
         for row in self._assessing(np.array(candidates, order="C", ndmin=2)):
             (error, violation, inequalities, equalities), costs, *rest = np.split(row, ends)

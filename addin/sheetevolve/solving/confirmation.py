@@ -1,7 +1,9 @@
 """The stage `confirm`: the winner's formulas are calculated once more, and put to a second engine."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from sheetevolve.search.space import Floats
 from sheetevolve.solving.calculation import Calculation, verdict_on, witnessed
@@ -10,9 +12,11 @@ from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.evaluators import MirrorEvaluator
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.outcome import Answer, as_values, describe_answer
+from sheetevolve.solving.simulation import SimulatingEvaluator, Uncertainty
 from sheetevolve.solving.verdict import Confirmed, Disagrees, Verdict, worst
 from sheetevolve.solving.verification import PROBES
 
+_STANDARD_ERRORS = 3
 _NOTHING = Calculation({}, {}, {}, {})
 
 
@@ -22,10 +26,43 @@ class Confirmation(NamedTuple):
     verdict: Verdict
     search_was_misled: bool = False
     """Whether the evaluator scored this candidate by other figures than the confirmed ones."""
+    uncertainty: Uncertainty | None = None
 
 
 def confirm(compiled: Compiled, candidate: Floats | None, prices: Mapping[Rule, float] | None = None) -> Confirmation:
     """With no candidate, the cells stay as they are."""
+    found = _confirm_formulas(compiled, candidate, prices)
+    evaluator = compiled.evaluator
+    return (
+        _on_fresh_draws(compiled, evaluator, candidate, found) if isinstance(evaluator, SimulatingEvaluator) else found
+    )
+
+
+def _on_fresh_draws(
+    compiled: Compiled, evaluator: SimulatingEvaluator, candidate: Floats | None, found: Confirmation
+) -> Confirmation:
+    """A mean or percentile may miss its limit or target by what the search's own draws could not tell."""
+    problem, rules, start = compiled.problem, compiled.problem.cells.rules, compiled.problem.space.start
+    candidate = start if candidate is None else candidate
+    fresh, before = (evaluator.simulation.fresh(x, evaluator.caution - 1) for x in (candidate, start))
+    by_set, draws = (dict(zip(problem.cells.outputs, table.T)) for table in fresh)
+    [assessment] = compiled.assess(candidate)
+    noise = [0.0 if x.constraint.chance else np.std(by_set[x.left] - by_set[x.right], ddof=1) for x in rules]
+    target_noise = [np.std(by_set[goal.cell], ddof=1) for goal in problem.model.goals]
+    assessment = assessment._replace(
+        allowances=assessment.allowances + np.multiply(noise, _STANDARD_ERRORS),
+        target_allowances=assessment.target_allowances + np.multiply(target_noise, _STANDARD_ERRORS),
+    )
+    tests: dict[str, Callable[..., Any]] = {"<=": np.less_equal, ">=": np.greater_equal, "=": np.isclose}
+    holds = {x: float(tests[x.constraint.relation](draws[x.left], draws[x.right]).mean()) for x in rules}
+    figures = (as_values(x.by_set.mean(axis=0)) for x in (fresh, before))
+    answer = describe_answer(problem, found.answer.values, next(figures), assessment, None, next(figures), holds)
+    return found._replace(answer=answer, uncertainty=Uncertainty.of(problem, evaluator.simulation, fresh))
+
+
+def _confirm_formulas(
+    compiled: Compiled, candidate: Floats | None, prices: Mapping[Rule, float] | None
+) -> Confirmation:
     problem, evaluator, of = compiled.problem, compiled.evaluator, compiled.problem.slice
     [assessment] = compiled.assess(problem.space.start if candidate is None else candidate)
     if candidate is None:

@@ -84,7 +84,7 @@ class RecalculatingEvaluator:
         of, nodes = self.slice, {}
         for column, cell in enumerate(of.outputs):
             is_fixed = cell not in of.resolver.book.formulas and cell not in of.dependencies.inputs
-            is_fixed |= self.name != "excel" and not of.dependencies.evolves(cell)
+            is_fixed |= self.name != "excel" and not of.varies(cell)
             nodes[cell] = node(as_number(of.value(cell))) if is_fixed else Node(Op.INPUT, (), column, False)
         sizes = [*map(node, self.least_sizes)] or [ZERO] * len(nodes)
         return Readings(nodes, [self.has_real_genes] * len(nodes), sizes.__getitem__)
@@ -97,10 +97,13 @@ class RecalculatingEvaluator:
         tape = assemble(recipe(self.readings))
 
         def compute(candidates: Floats) -> Floats:
-            rows = [[*map(as_number, self.recalculate(self.cell_values(x)))] for x in candidates]
+            rows = [self.outputs_at(x) for x in candidates]
             return tape(np.array(rows).reshape(len(candidates), len(self.slice.outputs)))
 
         return compute, self.pace
+
+    def outputs_at(self, candidate: Floats) -> Sequence[float] | Floats:
+        return [*map(as_number, self.recalculate(self.cell_values(candidate)))]
 
 
 def by_ironcalc(of: Slice, cell_values: Callable[[Floats], list[Value]]) -> RecalculatingEvaluator:
@@ -162,7 +165,8 @@ class MirrorEvaluator:
 
     @cached_property
     def _fallback(self) -> RecalculatingEvaluator:
-        return by_ironcalc(self.mirror.slice, self.mirror.cell_values)
+        recalculating = by_our_functions if self.mirror.slice.book.iterative else by_ironcalc  # which cannot iterate
+        return recalculating(self.mirror.slice, self.mirror.cell_values)
 
     def compile_inner(self, nodes: Sequence[Node]) -> Function:
         """For nodes from within the graph. It takes no account of doubts."""

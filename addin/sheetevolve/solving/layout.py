@@ -3,22 +3,26 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from sheetevolve.errors import CellError, UserError
+from sheetevolve.formula.syntax import ArrayLiteral
 from sheetevolve.lowering.cells import Input
 from sheetevolve.lowering.scalar import plain_number
 from sheetevolve.model.definition import Genes, Model
 from sheetevolve.model.validation import reversed_bounds
-from sheetevolve.search.space import Chromosome, Floats, Kind, Space
+from sheetevolve.search.space import Chromosome, Flags, Floats, Kind, Space
 from sheetevolve.solving.model_cells import MODEL_SHEET, Adjustable, ModelCells, Rule
 from sheetevolve.solving.slice import Slice
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.cell_formats import CellFormats
 from sheetevolve.workbook.values import Value, display
 
+_MOST_DECIMALS = 9
 _MOST_GROUPS = 100_000
 _NO_LIMIT = 1e30  # how Solver's users write infinity
 
@@ -43,7 +47,7 @@ class Layout:
         self.originals = [*map(of.value, self.cells)]
         count = len(self.cells)
         self._low, self._high = np.full(count, -np.inf), np.full(count, np.inf)
-        self._decimals = np.zeros(count, int)
+        self._decimals, self._steps, self._firsts = np.zeros(count, int), np.ones(count, int), np.zeros(count, int)
         self._start = np.nan_to_num([as_number(value) for value in self.originals])
         self._start_is_valid = not any(isinstance(value, CellError) for value in self.originals)
         self.choices: dict[int, Choices] = {}
@@ -54,12 +58,17 @@ class Layout:
         for number, (genes, adjustable) in enumerate(zip(model.genes, cells.ranges)):
             first, size = len(choices), len(adjustable.cells)
             part = Chromosome(genes.kind, first, first + size, width=genes.area.width if size == genes.area.size else 1)
-            self._declare_bounds(genes, part, adjustable)
+            is_listed = genes.kind is Kind.GROUP and genes.low is not None and genes.high is None
+            self._declare_bounds(genes, part, adjustable._replace(lows=[]) if is_listed else adjustable)
             if genes.kind in (Kind.ORDER, Kind.GROUP):
-                self.choices[number] = self._enumerate(genes, part, earlier_choices.get(number))
+                listed = self._list(genes, adjustable) if is_listed else ()
+                self.choices[number] = self._enumerate(genes, part, earlier_choices.get(number), listed)
+            if genes.precedence:
+                part = self._with_precedence(genes, part, adjustable, self.choices[number])
+            part = self._on_grid(genes, part) if genes.step else part
             choices += [self.choices.get(number, ())] * size
             part = self._with_total(genes, part) if genes.kind is Kind.BUDGET else part
-            parts += self._as_displayed(part, formats) if formats else [part]
+            parts += self._as_displayed(part, formats) if formats and not genes.step else [part]
         self.declared = np.array([self._low, self._high])
         self.open_rules = self._tighten(model, parts, cells.rules)
         """The rules that did not become bounds."""
@@ -67,8 +76,9 @@ class Layout:
         start = np.clip(np.where(space.real, self._start, np.rint(self._start)), space.low, space.high)
         self.space = Space(tuple(parts), self._low, self._high, start)
         bounds = self._low.tolist(), self._high.tolist()
-        self.inputs = [*map(Input, self.cells, *bounds, choices, (~space.real).tolist(), self._decimals.tolist())]
-        slack = np.where(self._decimals, _WHOLE_WITHIN, model.options.tolerance * np.abs(start))
+        grid = self._decimals.tolist(), self._steps.tolist(), self._firsts.tolist()
+        self.inputs = [*map(Input, self.cells, *bounds, choices, (~space.real).tolist(), *grid)]
+        slack = np.where(self._is_on_grid, _WHOLE_WITHIN, model.options.tolerance * np.abs(start))
         self.start_is_valid = self._start_is_valid and bool((np.abs(start - self._start) <= slack).all())
         """Whether the cells as they stand are within their bounds, whole where they must be, and so on."""
 
@@ -79,7 +89,74 @@ class Layout:
     def candidate(self, values: Sequence[Value]) -> Floats:
         """The one that puts these values in the cells."""
         found = [item.choices.index(x) if item.choices else as_number(x) for item, x in zip(self.inputs, values)]
-        return np.where(self._decimals, np.rint(found * 10.0**self._decimals), found)
+        return np.where(self._is_on_grid, np.rint(self._in_steps(np.array(found), slice(None))), found)
+
+    @property
+    def _is_on_grid(self) -> Flags:
+        return np.asarray((self._decimals != 0) | (self._steps != 1) | (self._firsts != 0))
+
+    def _in_steps(self, values: Any, genes: slice | int) -> Any:
+        return (values * 10.0 ** self._decimals[genes] - self._firsts[genes]) / self._steps[genes]
+
+    def _on_grid(self, genes: Genes, part: Chromosome) -> Chromosome:
+        """Counted in whole units of a decimal place, each value is just what typing it would give."""
+        own, lows = part.genes, self._low[part.genes].copy()
+        numbers = np.append(lows, genes.step)
+        fits = (d for d in range(_MOST_DECIMALS + 1) if np.allclose(numbers, numbers.round(d), rtol=1e-13, atol=0))
+        decimals = next(fits, None)
+        if decimals is None or not np.abs(numbers).max() * 10.0**decimals < 2**53:
+            raise UserError(
+                f"The step and lower bound of {genes.area} must be numbers of at most {_MOST_DECIMALS} decimals."
+            )
+        if genes.kind is Kind.INTEGER and decimals:
+            raise UserError(f"{genes.area} is integer, so its step must be whole. Make it real instead.")
+        self._decimals[own] = decimals
+        self._firsts[own], self._steps[own] = np.rint(lows * 10.0**decimals), round(genes.step * 10**decimals)
+        self._start[own] = self._in_steps(self._start[own], own)
+        self._low[own], self._high[own] = _whole_between(0.0, self._in_steps(self._high[own], own))
+        return part._replace(kind=Kind.INTEGER)
+
+    def _list(self, genes: Genes, adjustable: Adjustable) -> list[Value]:
+        typed = [x for row in genes.low.rows for x in row] if isinstance(genes.low, ArrayLiteral) else []
+        for cell in adjustable.lows:
+            if isinstance(self._slice.value(cell), CellError) or not self._is_constant(cell):
+                raise UserError(
+                    f"{cell}, in the list for {genes.area}, is an error or is adjusted. Make it a fixed value."
+                )
+        values = {_key(x): x for x in (*typed, *map(self._slice.value, adjustable.lows)) if x is not None and x != ""}
+        if len(values) < 2:
+            where = self._model_cells.as_typed(adjustable.lows[0]) if adjustable.lows else "it"
+            raise UserError(
+                f"The list for {genes.area}, from {where}, has no two different values. "
+                f"Fill it in, or type it as in {genes.area.address}=E,L,N."
+            )
+        return [*values.values()]
+
+    def _with_precedence(self, genes: Genes, part: Chromosome, adjustable: Adjustable, choices: Choices) -> Chromosome:
+        places = {str(x).lower(): i for i, x in enumerate(choices)}
+        cells, pairs = adjustable.precedence, {}
+        for row in zip(cells[::2], cells[1::2]):
+            names = [str(self._slice.value(cell)).lower() for cell in row if self._slice.value(cell) not in (None, "")]
+            for cell, name in zip(row, names if len(names) == 2 else ()):
+                if name not in places or len(places) < len(choices):
+                    raise UserError(
+                        f"{cell} must name just one item of {genes.area}. Check its spelling, and that no item repeats."
+                    )
+            if len(names) == 2:
+                pairs[places[names[0]], places[names[1]]] = row[0]
+        try:
+            TopologicalSorter({b: [a for a, other in pairs if other == b] for _, b in pairs}).prepare()
+        except CycleError as error:
+            ring = error.args[1]
+            rows = ", ".join(str(pairs[pair]) for pair in pairwise(ring))
+            items = " before ".join(display(choices[i]) for i in ring)
+            raise UserError(
+                f"The precedence goes round in a ring ({rows}): {items}. Take out one of these rows."
+            ) from None
+        part = part._replace(precedence=tuple(pairs))
+        self._start_is_valid &= bool(part.keeps_precedence(self._start[None])[0])
+        part.mend(self._start[None])
+        return part
 
     def _as_displayed(self, part: Chromosome, formats: CellFormats) -> list[Chromosome]:
         """With precision as displayed, Excel rounds what is typed. So such a gene counts in its cell's last digit."""
@@ -114,7 +191,7 @@ class Layout:
         return absent if value is None or number * math.copysign(1, absent) >= _NO_LIMIT else number
 
     def _declare_bounds(self, genes: Genes, part: Chromosome, adjustable: Adjustable) -> None:
-        _, lows, highs = adjustable
+        lows, highs = adjustable.lows, adjustable.highs
         low, high = self._low[part.genes], self._high[part.genes]
         bound = cache(lambda cell, absent: self._bound(cell, genes, absent))
         low[:] = [bound(cell, -math.inf) for cell in lows] or (
@@ -130,10 +207,12 @@ class Layout:
                 cell = self.cells[part.first + int((low > high).argmax())]
                 raise UserError(f"No whole number lies between the bounds of {cell}. Widen them, or make it real.")
 
-    def _enumerate(self, genes: Genes, part: Chromosome, earlier: Choices | None) -> Choices:
+    def _enumerate(self, genes: Genes, part: Chromosome, earlier: Choices | None, listed: Sequence[Value]) -> Choices:
         found = self.originals[part.genes]
         choices: list[Value]
-        if genes.low is not None:
+        if listed:
+            choices = [*listed]
+        elif genes.low is not None:
             low, high = self._low[part.first], self._high[part.first]
             if not high - low < _MOST_GROUPS or (genes.kind is Kind.ORDER and high - low + 1 != part.size):
                 raise UserError(
@@ -149,8 +228,7 @@ class Layout:
                         f"Put the values to arrange in {genes.area}, or give bounds such as =1..{part.size}."
                     )
             # A run may leave a value unused, and that must not take it away from the next run.
-            listed = earlier or (*genes.choices, *found)
-            distinct = {_key(x): x for x in listed if x is not None}
+            distinct = {_key(x): x for x in earlier or (*genes.choices, *found) if x is not None}
             choices = sorted(found if genes.kind is Kind.ORDER else distinct.values(), key=_key)
             if len(set(map(_key, choices))) < 2:
                 raise UserError(
@@ -204,13 +282,13 @@ class Layout:
         return [rule for rule in rules if rule not in absorbed]
 
     def _is_constant(self, cell: Cell) -> bool:
-        return not self._slice.dependencies.evolves(cell) and cell not in self._slice.baseline.failures
+        return not self._slice.varies(cell) and cell not in self._slice.baseline.failures
 
     def _as_bound(self, rule: Rule, column: Mapping[Cell, int]) -> tuple[int, float, float] | None:
         relation = rule.constraint.relation
         for gene, other, upper in ((rule.left, rule.right, "<="), (rule.right, rule.left, ">=")):
             if rule.hard and gene in column and self._is_constant(other):
-                limit = as_number(self._slice.value(other)) * 10.0 ** self._decimals[column[gene]]
+                limit = self._in_steps(as_number(self._slice.value(other)), column[gene])
                 if not math.isnan(limit):
                     return (
                         column[gene],

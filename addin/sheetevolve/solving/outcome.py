@@ -18,6 +18,7 @@ from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.notes import Note
 from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.simulation import Uncertainty
 from sheetevolve.solving.verdict import Disagrees, Verdict
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value
@@ -53,6 +54,8 @@ class ConstraintState(NamedTuple):
     """`met`, `binding` or `missed`."""
     shadow_price: float | None
     """How much the fitness rises if the limit rises by 1. Only for linear models without whole numbers."""
+    holds: float | None = None
+    """In what share of the fresh draws, for a model that has draws."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,7 @@ class Outcome:
     compiled: Compiled = field(repr=False)
     """As the run ended: it may have fallen back to a slower evaluator."""
     memory: Memory = field(repr=False)
+    uncertainty: Uncertainty | None
 
     @property
     def problem(self) -> Problem:
@@ -125,10 +129,18 @@ def describe_answer(
     outputs: Sequence[Value],
     assessment: Assessment,
     prices: Mapping[Rule, float] | None = None,
+    earlier: Sequence[Value] = (),
+    holds: Mapping[Rule, float] | None = None,
 ) -> Answer:
-    """`outputs` are the model's cells when the adjustable ones hold `values`. The assessment gives the allowances."""
+    """`outputs` are the model's cells when the adjustable ones hold `values`. The assessment gives the allowances.
+
+    `earlier` are the model's cells before the run, if those are not the sheet's own values.
+    """
     space = problem.space
-    after, before = dict(zip(problem.cells.outputs, outputs)), dict(zip(problem.cells.outputs, problem.before))
+    after, before = (
+        dict(zip(problem.cells.outputs, outputs)),
+        dict(zip(problem.cells.outputs, earlier or problem.before)),
+    )
     goals = []
     for goal, allowed in zip(problem.model.goals, np.nan_to_num(assessment.target_allowances).tolist()):
         near = abs(as_number(after[goal.cell]) - goal.target) <= allowed
@@ -141,12 +153,18 @@ def describe_answer(
     constraints = []
     sizes, allowances = np.nan_to_num([assessment.sizes, assessment.allowances]).tolist()
     for rule, size, allowed in zip(problem.cells.rules, sizes, allowances):
+        if rule.is_void and after[rule.is_void] == 1:
+            continue
         value, limit = as_number(after[rule.left]), as_number(after[rule.right])
         room = {"<=": limit - value, ">=": value - limit, "=": -abs(value - limit)}[rule.constraint.relation]
         slack = room + rule.constraint.tolerance
         state = "met" if slack > _BINDING * (abs(limit) or size) else "binding" if slack >= -allowed else "missed"
         slack, price = 0.0 if state == "binding" else slack, (prices or {}).get(rule)
-        constraints.append(ConstraintState(rule.text, rule.constraint.priority, value, limit, slack, state, price))
+        constraints.append(
+            ConstraintState(
+                rule.text, rule.constraint.priority, value, limit, slack, state, price, (holds or {}).get(rule)
+            )
+        )
     return Answer(tuple(goals), tuple(genes), tuple(constraints))
 
 

@@ -32,7 +32,10 @@ from sheetevolve.solving.outcome import Alternative, Answer, Outcome, in_sheet_t
 from sheetevolve.solving.polishing import inside_limits
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.searching import Found, search, with_idle_cells_kept, with_time_left
+from sheetevolve.solving.simulation import SimulatingEvaluator
 from sheetevolve.solving.verdict import Disagrees
+
+_MOST_CAUTION = 3
 
 
 def prepare(problem: Problem, setup: Setup) -> Compiled:
@@ -60,15 +63,24 @@ def run(
             found = replace(found, winner=None)
         with without_collection():
             confirmation = confirm(found.compiled, found.winner, _shadow_prices(found.compiled, conclusion))
-            slower = _fallback(found.compiled, setup, confirmation)
+            slower = _fallback(
+                found.compiled, setup, confirmation, found.driver.best.violation == 0 and not cancelled()
+            )
             if slower is None:
                 return _outcome(found, conclusion, confirmation)
         compiled, memory, options = slower, found.driver.memory(), with_time_left(options, found.driver)
 
 
-def _fallback(compiled: Compiled, setup: Setup, confirmation: Confirmation) -> Compiled | None:
+def _fallback(compiled: Compiled, setup: Setup, confirmation: Confirmation, found_feasible: bool) -> Compiled | None:
     """The evaluator to search again with, if this one was wrong at the winner."""
     problem, evaluator, verdict = compiled.problem, compiled.evaluator, confirmation.verdict
+    if isinstance(evaluator, SimulatingEvaluator):
+        is_short = any(x.state == "missed" for x in confirmation.answer.constraints)
+        has_chances = any(rule.chance for rule in problem.model.constraints)
+        can_aim_higher = is_short and has_chances and found_feasible and evaluator.caution < _MOST_CAUTION
+        return (
+            replace(compiled, evaluator=replace(evaluator, caution=evaluator.caution + 1)) if can_aim_higher else None
+        )
     if isinstance(verdict, Disagrees):
         can_do_better = isinstance(evaluator, MirrorEvaluator) or (setup.live and evaluator.name != "excel")
         return after_dispute(problem, setup, verdict) if can_do_better else None
@@ -81,7 +93,11 @@ def _outcome(found: Found, conclusion: Conclusion, confirmation: Confirmation) -
     compiled, driver, answer = found.compiled, found.driver, confirmation.answer
     problem, front = compiled.problem, driver.front()
     feasible = answer.feasible and (found.winner is not None or problem.layout.start_is_valid)
-    is_best = all(goal.met for goal in answer.goals) and not isinstance(confirmation.verdict, Disagrees)
+    is_best = (
+        not confirmation.uncertainty
+        and all(goal.met for goal in answer.goals)
+        and not isinstance(confirmation.verdict, Disagrees)
+    )
     if conclusion.stop.shows_unbounded:
         status = "unbounded"
     elif not feasible:
@@ -105,6 +121,7 @@ def _outcome(found: Found, conclusion: Conclusion, confirmation: Confirmation) -
         noted=(*problem.notes, *compiled.notes, *noted),
         compiled=compiled,
         memory=driver.memory(),
+        uncertainty=confirmation.uncertainty,
     )
 
 
@@ -125,7 +142,7 @@ def _front(found: Found, candidates: Floats, feasible: bool) -> tuple[Alternativ
 
 def _runners_up(found: Found, answer: Answer) -> tuple[Alternative, ...]:
     """The answer itself comes first, in place of the candidate that it was polished from."""
-    if not found.driver.runners_up or len(answer.goals) > 1:
+    if not found.driver.runners_up or found.compiled.problem.model.objectives > 1:
         return ()
     points = [point for point in found.driver.runners_up if point.violation == 0 or not answer.feasible]
     candidates = np.array([point.genes for point in points]).reshape(len(points), len(answer.genes))

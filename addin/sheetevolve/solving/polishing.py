@@ -30,7 +30,7 @@ def polish(compiled: Compiled, x: Floats, floor: float) -> Floats:
     problem = compiled.problem
     if not problem.space.real.any():
         return x
-    if problem.model.options.method != "classic" and len(problem.model.goals) <= 1:
+    if problem.model.options.method != "classic" and problem.model.objectives == 1:
         x = _with_fewest_digits(compiled, x, floor)
     return inside_limits(compiled, x)
 

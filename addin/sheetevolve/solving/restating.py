@@ -20,6 +20,7 @@ from sheetevolve.solving.switches import MOST_VALUES, Columns, NeedsBounds, Sum,
 from sheetevolve.solving.tabulating import MOST_NODES, Parts
 
 _MOST_COLUMNS, _MOST_SWITCHES, _MOST_WORK = 20_000, 400, 3_000_000
+_FEW_VALUES = 16
 _MOST_IN_A_TABLE = 1024
 _MOST_CURVES, _CURVES_FOR_A_GENE = 5000, 40
 _TRUSTED_NUMBERS = 1e-7, 1e9
@@ -33,6 +34,8 @@ def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row]) -> Progr
     """None if the model has no such form. Where limits are missing they are guessed, and it is not `complete`."""
     flat = flatten([scoring.exact_costs[0], *scoring.gaps])
     if len(flat.ops) > MOST_NODES or space.size > _MOST_COLUMNS:
+        return None
+    if space.real.all() and np.isin(flat.ops, (*_ONE_OPERAND, Op.POWER)).sum() > _MOST_CURVES:
         return None
     parts, (low, high) = Parts(flat), _implied_bounds(space, linear_rows)
     constants = np.abs(flat.numbers[flat.ops == Op.CONSTANT])
@@ -71,7 +74,8 @@ def _implied_bounds(space: Space, rows: Sequence[Row]) -> tuple[Floats, Floats]:
 class _Restating:
     def __init__(self, parts: Parts, space: Space, low: Floats, high: Floats, tabulates_curves: bool) -> None:
         self._parts, self._genes, self._columns = parts, space.size, Columns(space, low, high)
-        self._low, self._counts = low, np.where(space.real | (high - low >= MOST_VALUES), 1, high - low + 1)
+        most_values = min(MOST_VALUES, max(_FEW_VALUES, _MOST_COLUMNS // space.size))
+        self._low, self._counts = low, np.where(space.real | (high - low >= most_values), 1, high - low + 1)
         self._has_few_values = (self._counts > 1).tolist()
         self._tabulates_curves = tabulates_curves
         self._sums: dict[int, Sum] = {}

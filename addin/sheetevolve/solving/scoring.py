@@ -127,6 +127,8 @@ class Scoring:
         self.fitness = [varying for varying, _ in parts]
         self.offsets = [constant for _, constant in parts]
         self._raw = [*map(goal_cost, model.goals, self.fitness)] or [ZERO]
+        if model.objectives < len(model.goals):
+            self._raw, self.offsets = [total(self._raw)], [sum(self.offsets)]
         self.gaps: list[Node] = []
         """What the local solver keeps at or below 0, as columns. The next two lists have an item for each row."""
         self.equalities: list[bool] = []
@@ -234,6 +236,6 @@ class Scoring:
     def floor(self) -> float:
         goals = self.model.goals
         if goals and goals[0].sense is Sense.TARGET:
-            return 1e-15 * abs(goals[0].target)
+            return 1e-15 * abs(goals[0].target) * (len(goals) // self.model.objectives)
         low = interval(self.exact_costs[0])[0]
         return low if math.isfinite(low) else -math.inf

@@ -51,7 +51,7 @@ def search(
         if on_progress:
             on_progress(compiled, progress)
 
-    goals = max(1, len(problem.model.goals))
+    goals = problem.model.objectives
     driver = Driver(
         problem.space, options, goals, compiled.structure, memory, lambda: cancelled() or noise.seen, report
     )

@@ -12,6 +12,9 @@ from sheetevolve.solving.scoring import Scoring
 from sheetevolve.solving.tabulating import MOST_NODES, Parts
 from sheetevolve.tape.assembly import assemble_flat
 
+_NODES_FOR_A_GENE = 300
+"""A model with more is unlikely to fall into small parts, and not worth the search for them."""
+
 
 def parts_read(parts: Parts, roots: list[int], genes: int) -> tuple[Wholes, Wholes]:
     """The part of each gene, and of each root. A root that reads no gene is in part 0."""
@@ -42,7 +45,7 @@ def parts_read(parts: Parts, roots: list[int], genes: int) -> tuple[Wholes, Whol
 def pieces_of(scoring: Scoring, genes: int) -> Pieces | None:
     """None unless there are several, and no hard equality."""
     flat: Flat = flatten([scoring.exact_costs[0], *scoring.gaps])
-    if len(flat.ops) > MOST_NODES or any(scoring.equalities):
+    if len(flat.ops) > min(MOST_NODES, _NODES_FOR_A_GENE * genes) or any(scoring.equalities):
         return None
     parts, (top, *gaps) = Parts(flat), flat.outputs.tolist()
     terms = {x: weight for x, weight in parts.terms(top).items() if parts.ops[x] != Op.CONSTANT}

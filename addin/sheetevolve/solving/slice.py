@@ -8,7 +8,8 @@ from itertools import filterfalse
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.blocks import Block
 from sheetevolve.formula.dependencies import Dependencies, cells_of
-from sheetevolve.formula.pinning import DRAWS, Pinning
+from sheetevolve.formula.draws import DRAWS, Draws
+from sheetevolve.formula.pinning import Pinning
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.lowering.cells import Input, Lowering
 from sheetevolve.solving.calculation import Baseline, Calculation, establish_baseline, lender, verdict_on, witnessed
@@ -31,6 +32,25 @@ class Slice:
     dependencies: Dependencies
     """Which of them follow the inputs."""
     baseline: Baseline
+    draws: Draws | None = None
+    """Given if they are to vary. Otherwise each keeps its one value."""
+
+    @cached_property
+    def draws_read(self) -> list[Cell]:
+        """If any output depends on one."""
+        return sorted(self._by_draws.inputs) if any(map(self.is_random, self.outputs)) else []
+
+    @cached_property
+    def _by_draws(self) -> Dependencies:
+        owners = self.draws.cells.items() if self.draws else ()
+        return Dependencies(self.resolver, [draw for cell, own in owners if cell in self.formulas for draw in own])
+
+    def is_random(self, cell: Cell) -> bool:
+        return bool(self._by_draws.inputs) and self._by_draws.evolves(cell)
+
+    def varies(self, cell: Cell) -> bool:
+        """From trial to trial, or from draw to draw."""
+        return self.dependencies.evolves(cell) or self.is_random(cell)
 
     def value(self, cell: Cell) -> Value:
         """Before the run."""
@@ -75,6 +95,7 @@ def cut_slice(
     also_read: Iterable[Cell] = (),
     extra: Mapping[Cell, str | float] | None = None,
     seed: int = 1,
+    simulates: bool = False,
 ) -> Slice:
     """`extra` holds the model's own formulas and constants, on a sheet that the file does not have."""
     formulas = {cell: Formula(x, cell, cell.area) for cell, x in (extra or {}).items() if isinstance(x, str)}
@@ -82,13 +103,23 @@ def cut_slice(
     whole = (
         replace(book, formulas={**book.formulas, **formulas}, values={**book.values, **constants}) if extra else book
     )
-    resolver = Resolver(whole, Pinning(whole, seed))
+    pinning = Pinning(whole, seed)
+    resolver = Resolver(pinning.book, pinning)
     since_saving = Dependencies(resolver, book.changed)
     baseline = establish_baseline(resolver, since_saving, [*outputs, *also_read])
     resolver = resolver.with_values(baseline.values)
     dependencies = Dependencies(resolver, inputs)
     dependencies.explore(covered := since_saving.formulas())
-    return Slice(book, resolver, inputs, outputs, dict.fromkeys(covered), dependencies, baseline)
+    return Slice(
+        book,
+        resolver,
+        inputs,
+        outputs,
+        dict.fromkeys(covered),
+        dependencies,
+        baseline,
+        pinning.draws if simulates else None,
+    )
 
 
 def random_cells(of: Slice) -> list[Cell]:
@@ -125,6 +156,15 @@ class SliceLowering(Lowering):
         for block in members:
             self.keep_block(block)
         return True
+
+    def lower_loop(self, cells: list[Cell]) -> None:
+        if any(
+            self._lacks_baseline(x) or self.dependencies.surely_evolves(x) or self.reads_moved_cells(x) for x in cells
+        ):
+            super().lower_loop(cells)
+        else:
+            for cell in cells:
+                self.keep(cell.area)
 
     def lower_cell(self, home: Cell, area: Area) -> None:
         may_keep = not self.dependencies.surely_evolves(home) and not self.reads_moved_cells(home)

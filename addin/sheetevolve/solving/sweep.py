@@ -19,7 +19,7 @@ Ranges = Mapping[Cell, tuple[float, float]]
 def with_inputs(book: Workbook, values: Mapping[Cell, Value]) -> Workbook:
     package = book.package.copy()
     write_values(package, book, values)
-    return replace(book.with_values(values), package=package, changed=tuple(values))
+    return replace(book.with_values(values), package=package, changed=(*book.changed, *values))
 
 
 class Sweep:

@@ -16,7 +16,7 @@ from sheetevolve.graph.ranges import ANYTHING, always
 from sheetevolve.search.protocol import Curve, Row
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 
-MOST_VALUES = 64
+MOST_VALUES = 256
 """A whole number with at most so many values may have a binary for each."""
 _SAFE_SPAN = 1e6  # beyond this, a switch that is off within the solver's tolerance still lets an amount through
 _STRICT = 1e-6  # by how much a real must exceed another to be greater

@@ -42,7 +42,7 @@ _SERIES_NEAR_ZERO = 1e-10
 _ADDS_UP = re.compile(
     r"[-+]|SUM\w*|AVERAGE\w*|MOD|MMULT|MDETERM|MINVERSE|NPV|XNPV|DEVSQ|AVEDEV|VAR\S*|STDEV\S*|COVAR\S*"
 )
-_BY_SERIES = re.compile(r"A?(?:SIN|COS|TAN|COT)H|FISHER|GAMMA\S*|ERF\S*")
+_BY_SERIES = re.compile(r"A?(?:SIN|COS|TAN|COT)H|FISHER|GAMMA\S*|ERF\S*|BESSEL.")
 _ONLY_PASS_ON = frozenset({"LET", "SINGLE", "ANCHORARRAY"})
 
 
@@ -156,7 +156,9 @@ class Witness:
         """Excel rounds and compares what it sees, which is 15 digits. And no two engines' series end alike."""
         category = FUNCTIONS[step.name].category if step.name in FUNCTIONS else ""
         largest = max((abs(x) for row in ours for x in row if isinstance(x, float)), default=0.0)
-        is_approximate = category in ("distributions", "finance", "regression") or _BY_SERIES.fullmatch(step.name)
+        is_approximate = category in ("distributions", "finance", "yields", "regression") or _BY_SERIES.fullmatch(
+            step.name
+        )
         if is_approximate and _all_within(ours, theirs, max(_FEW_DIGITS * largest, _SERIES_NEAR_ZERO)):
             return True
         as_seen = map_children(step.tree, _to_fifteen_digits)

@@ -97,10 +97,13 @@ class Package:
         self.store(_links_part(parent), links)
         return link_id
 
-    def unlink_all(self, part: str) -> None:
-        """Drop a part's links, and every part that only they led to."""
-        before = self._reachable()
-        self.parts.pop(_links_part(part), None)
+    def unlink(self, part: str, kind: str | None = None) -> None:
+        """Drop a part's links of one kind, or all, and every part that only they led to."""
+        before, links = self._reachable(), self.parts.pop(_links_part(part), None)
+        if links and kind:
+            root = parse_xml(links)
+            root[:] = [link for link in root if not link.get("Type", "").endswith("/" + kind)]
+            self.store(_links_part(part), root)
         orphans = before - self._reachable()
         for orphan in orphans:
             del self.parts[orphan]

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from sheetevolve.api.result import plain
-from sheetevolve.api.solve import Job, Settings, build_model
+from sheetevolve.api.solve import Job, Settings, build_model, edited
 from sheetevolve.errors import UserError
 from sheetevolve.output.wording import headline, note_text
 from sheetevolve.solving.choosing import Setup
@@ -76,8 +76,9 @@ def perform(task: Task) -> tuple[Row, bytes | None]:
             _last.book = parse_workbook(task.content, Path(task.row.book))
             _last.key, _last.sweep = key, Sweep(task.ranges) if task.ranges else None
         book = with_inputs(_last.book, task.inputs) if task.inputs else _last.book
+        stored = build_model(book, task.row.sheet, task.settings)
         result = Job.prepare(
-            book, build_model(book, task.row.sheet, task.settings), Setup(threads=1, sweep=_last.sweep)
+            edited(book, stored.model, task.settings), stored, Setup(threads=1, sweep=_last.sweep)
         ).run()
         content = None if result.status == "unbounded" else result.to_bytes()
     except UserError as error:

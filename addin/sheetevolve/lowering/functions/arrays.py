@@ -49,7 +49,12 @@ def sort(array: Array, key: Node = ONE, order: Node = ONE, by_column: Flag = ZER
     column, sign = known(key, "key"), known(order, "order")
     if column not in range(1, table.width + 1) or sign not in (1, -1):
         refuse("with an empty or unusual key or order")
-    keys = table.column(int(column) - 1).every_item()
+    result = sorted_by(table, table.column(int(column) - 1), sign)
+    return result.transposed if across else result
+
+
+def sorted_by(table: Array, key: Array, sign: float) -> Array:
+    keys = key.every_item()
     if any(item.kinds != NUMBER for item in keys):
         refuse("on anything but numbers")
     check_size(len(keys) ** 2)
@@ -61,5 +66,4 @@ def sort(array: Array, key: Node = ONE, order: Node = ONE, by_column: Flag = ZER
     )
     any_failed = total(map(failed, values)) > 0
     rows = [doubting(any_failed, list_operation(Op.FIND, node(i), places), "on errors") for i in range(len(keys))]
-    result = Array.build(table.height, table.width, lambda i, j: table.pick(rows[i], node(j)))
-    return result.transposed if across else result
+    return Array.build(table.height, table.width, lambda i, j: table.pick(rows[i], node(j)))

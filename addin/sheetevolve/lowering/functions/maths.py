@@ -214,3 +214,30 @@ for _name, _body in _OF_ONE_NUMBER.items():
 @function("ATAN2")
 def angle(x: Node, y: Node) -> Node:
     return require(abs(x) + abs(y), _angle(y, x), CellError.DIV0)
+
+
+def _bessel(name: str, x: Node, order: Node, is_for_positives: bool) -> Node:
+    value = require(order >= 0, special(name, floor(order), x))
+    if name in ("jv", "yv"):
+        value = doubting(abs(x) >= 8, value, "from 8 up, where Excel has only five digits right")
+    return require(x > 0, value) if is_for_positives else value
+
+
+@function("BESSELJ")
+def bessel_j(x: Strict, order: Strict) -> Node:
+    return _bessel("jv", x, order, is_for_positives=False)
+
+
+@function("BESSELY")
+def bessel_y(x: Strict, order: Strict) -> Node:
+    return _bessel("yv", x, order, is_for_positives=True)
+
+
+@function("BESSELI")
+def bessel_i(x: Strict, order: Strict) -> Node:
+    return _bessel("iv", x, order, is_for_positives=False)
+
+
+@function("BESSELK")
+def bessel_k(x: Strict, order: Strict) -> Node:
+    return _bessel("kv", x, order, is_for_positives=True)

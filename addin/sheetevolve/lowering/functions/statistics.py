@@ -48,7 +48,7 @@ def _over_cells(
     if span := as_span(context, operand):
         found = span.reduce(Op.SPAN_SUM, flag)
     else:
-        array = context.array(operand)
+        array = context.array(operand).loose
         found = total(map(flag, array.items)) + flag(array.rest) * (array.count - len(array.items))
     if isinstance(operand, Window):
         return where(failed(fault_of(operand)), typed(constant(CellError.REF)), found)
@@ -314,13 +314,15 @@ def _product(context: Context, *operands: Operand) -> Node:
     return sums.product(*(numbers_in(context, operand) for operand in operands))
 
 
-_SUBTOTALS: tuple[Callable[..., Node], ...] = (
+SUBTOTALS: tuple[Callable[..., Node], ...] = (
     *(average_of, count, count_filled, maximum_of, minimum_of, _product),
     *(sample_deviation, population_deviation, sums.sum_of, sample_variance, population_variance),
 )
 
 
-def _counted_by_subtotal(context: Context, area: Operand, left_out: Container[tuple[str, int]]) -> Operand:
+def without_rows(
+    context: Context, area: Operand, left_out: Container[tuple[str, int]], skips_subtotals: bool = True
+) -> Operand:
     """The cells of an area that are neither subtotals nor in the rows that are left out."""
     if not isinstance(area, Area) or area.sheet[0] in (MOVING, GROWING):
         refuse("on anything but plain ranges")
@@ -328,17 +330,17 @@ def _counted_by_subtotal(context: Context, area: Operand, left_out: Container[tu
     for cell, item in zip(cells.block(area).cells(), cells.array(area).items):
         parts = walk(cells.resolver.tree(cell)) if cell in cells.book.formulas else ()
         is_subtotal = any(isinstance(part, Call) and part.name in ("SUBTOTAL", "AGGREGATE") for part in parts)
-        if (cell.sheet, cell.row) not in left_out and not is_subtotal:
+        if (cell.sheet, cell.row) not in left_out and not (is_subtotal and skips_subtotals):
             items.append(item)
     return area if len(items) == area.size else Array(items or [EMPTY], len(items) or 1, 1)
 
 
 def _unfiltered(context: Context, area: Operand) -> Operand:
-    return _counted_by_subtotal(context, area, context.cells.book.filtered_rows)
+    return without_rows(context, area, context.cells.book.filtered_rows)
 
 
 def _visible(context: Context, area: Operand) -> Operand:
-    return _counted_by_subtotal(context, area, context.cells.book.hidden_rows)
+    return without_rows(context, area, context.cells.book.hidden_rows)
 
 
 @function("SUBTOTAL")
@@ -348,4 +350,4 @@ def subtotal(context: Context, which: Node, *operands: Operand) -> Node:
     if not 1 <= code % 100 <= 11 or code // 100 not in (0, 1):
         return constant(CellError.VALUE).data
     kept = summaries(context, operands, _visible if code > 100 else _unfiltered, None)
-    return _SUBTOTALS[code % 100 - 1](context, *kept)
+    return SUBTOTALS[code % 100 - 1](context, *kept)

@@ -84,10 +84,12 @@ class Annealing(Member):
         parts = np.array(
             [(_KINDS.get(x.kind, steps.NUMBERS), x.first, x.end, x.width) for x in space.chromosomes], np.int64
         )
+        pairs = [(number, *pair) for number, part in enumerate(space.chromosomes) for pair in part.precedence]
+        precedence = np.array(pairs, np.int64).reshape(-1, 3)
         if legs is None:
-            return parts, np.array(space.box), np.empty((0, 0)), False, False, np.empty((0, 0), np.int64)
+            return parts, np.array(space.box), np.empty((0, 0)), False, False, np.empty((0, 0), np.int64), precedence
         near = nearest((legs.table + legs.table.T)[:-1, :-1], _NEIGHBOURS)
-        return parts, np.array(space.box), legs.table, legs.is_closed, legs.is_whole_cost, near
+        return parts, np.array(space.box), legs.table, legs.is_closed, legs.is_whole_cost, near, precedence
 
     def _chain(self, start: Floats) -> _Chain:
         state, seed = np.zeros(steps.STATE_SIZE), self.board.rng.integers(2**62, size=1)

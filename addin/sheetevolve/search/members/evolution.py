@@ -16,6 +16,8 @@ _LONGEST_ORDER = 60
 
 
 class Evolution(Member):
+    longest_spell = 0.3
+
     def suits(self) -> bool:
         space = self.board.space
         return not space.of_kind(Kind.ORDER).all() or (space.size <= _LONGEST_ORDER and not self.board.flows)
