@@ -1,11 +1,12 @@
 from pathlib import Path
 
-from workbooks import discovery, ghsample, polynom
+from workbooks import discovery, ghsample, polynom, recipes
 from workbooks.page import build
 
 BOOKS = {
     "GHSAMPLE.xlsx": [polynom.classic, *ghsample.SHEETS],
     "EXTENSIONS.xlsx": polynom.EXTENSIONS,
+    "RECIPES.xlsx": recipes.SHEETS,
     "DISCOVERY.xlsx": discovery.SHEETS,
 }
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from sheetevolve.api.solve import Settings, build_model
 from sheetevolve.model.storage import PREFIX, model_names
 from sheetevolve.solving.slice import cut_slice
-from sheetevolve.workbook.patching import replace_names, write_values
+from sheetevolve.workbook.patching import replace_names, workbook_child, write_values
 from sheetevolve.workbook.reading import parse_workbook
 
 BLUE, ORANGE = "#2F6FB2", "#E08A1E"
@@ -35,6 +36,7 @@ class Page:
     def __init__(self, book: xlsxwriter.Workbook) -> None:
         self.book, self.sheet = book, book.add_worksheet()
         self.model: Settings = {}
+        self.iterates = False
 
     def begin(self, name: str, title: str, *lines: str, key: str = _KEY) -> None:
         self.sheet.name = name
@@ -113,6 +115,11 @@ def build(path: Path, sheets: Sequence[Callable[[Page], None]]) -> Path:
         for fill, page in zip(sheets, pages):
             fill(page)
     book = parse_workbook(buffer.getvalue(), path)
+    if any(page.iterates for page in pages):  # XlsxWriter has no setting for this
+        root = book.package.xml(book.package.workbook_part)
+        workbook_child(root, "calcPr").set("iterate", "1")
+        book.package.store(book.package.workbook_part, root)
+        book = replace(book, iterative=True)
     calculated, package = cut_slice(book, (), list(book.formulas)), book.package.copy()
     write_values(package, book, {cell: calculated.value(cell) for cell in book.formulas})
     for page in pages:

@@ -5,13 +5,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import starmap
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.model.flags import describe
 from sheetevolve.model.storage import Stored, model_names
 from sheetevolve.output.record import record_text
+from sheetevolve.output.report import Report, Swept
 from sheetevolve.output.results import results_sheet
 from sheetevolve.output.sheet import add_sheet
 from sheetevolve.output.stops import stop_reason
@@ -21,13 +24,15 @@ from sheetevolve.search.protocol import Stop
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.notes import Note, Topic
-from sheetevolve.solving.outcome import Alternative, Outcome
+from sheetevolve.solving.outcome import Alternative, ConstraintState, Outcome
 from sheetevolve.solving.pipeline import confirm_alternative
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.package import read_file, unzip
 from sheetevolve.workbook.saving import check_writable, write_file
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
+
+_MOST_LABELLED = 500
 
 
 def output_path(book: Workbook, output: Path | None, tag: str = "solved") -> Path:
@@ -56,9 +61,36 @@ def plot_path(path: Path) -> Path:
     return path
 
 
-def plain(value: Value) -> object:
+def plain(value: Value) -> Any:
     """As JSON can hold it."""
     return value.value if isinstance(value, CellError) else None if value != value else value
+
+
+def explanation_json(report: Report) -> dict[str, object]:
+    outcome, fit, conflict = report.outcome, report.fit, report.conflict
+    answer = outcome.answer
+    cells = [*(x.goal.cell for x in answer.goals), *(x.cell for x in answer.genes)][:_MOST_LABELLED]
+
+    def constraint(number: int, state: ConstraintState) -> dict[str, object]:
+        ends, values = report.price_ranges.get(state.rule), state[:-1]
+        label = report.label(report.source(state.rule)) if number < _MOST_LABELLED else ""
+        holds = ends and [end if math.isfinite(end) else None for end in ends]
+        return {**dict(zip(state._fields, map(plain, values))), "label": label, "price_holds": holds}
+
+    return {
+        "constraints": [*starmap(constraint, enumerate(answer.constraints))],
+        "labels": {cell.key: label for cell in cells if (label := report.label(cell))},
+        "reduced_costs": {cell.key: x for cell, x in report.reduced_costs.items()},
+        "conflict": conflict
+        and [{"text": x.text, "label": report.label(x.cell), "move": x.move} for x in conflict.members],
+        "conflict_is_proved": conflict and conflict.is_proved,
+        "runaways": [cell.key for cell in outcome.runaways],
+        "standard_errors": fit and {cell.key: x for cell, x in fit.standard_errors.items()},
+        "r_squared": fit and fit.r_squared,
+        "confounded": fit and [cell.key for cell in fit.confounded],
+        "sweep": report.swept
+        and [x._replace(cells={k: plain(v) for k, v in x.cells.items()})._asdict() for x in report.swept.points],
+    }
 
 
 @dataclass(frozen=True)
@@ -67,6 +99,12 @@ class Result(Outcome):
     stored: Stored = field(repr=False)
     in_excel: bool = False
     """Whether the answer goes into an open workbook, and not into a file."""
+    swept: Swept | None = None
+
+    @cached_property
+    def report(self) -> Report:
+        """Labels, conflicts, sensitivity and the statistics of a fit."""
+        return Report(self, self.swept)
 
     @property
     def evaluator(self) -> str:
@@ -122,7 +160,7 @@ class Result(Outcome):
     @property
     def wants_results_sheet(self) -> bool:
         options = self.stored.model.options
-        return options.results_sheet or options.keep_best > 0 or bool(self.front)
+        return options.results_sheet or options.keep_best > 0 or bool(self.front or self.swept)
 
     def choose(self, alternative: Alternative) -> "Result":
         """This result with one of `best` or `front` as its answer."""
@@ -146,7 +184,7 @@ class Result(Outcome):
         return constants | results | dict.fromkeys(left_for_excel)
 
     def plot(self, path: str | PathLike[str]) -> Path:
-        """Draw the best and mean fitness by generation, as a PNG file."""
+        """Draw the sweep or the front if there is one, or else the fitness by generation, as a PNG file."""
         from sheetevolve.output.plot import plot_png  # matplotlib takes half a second to import
 
         curves: dict[str, Sequence[float]] = {
@@ -154,7 +192,18 @@ class Result(Outcome):
             "Mean": [x.mean for x in self.history],
         }
         model = self.problem.model
-        picture = plot_png(model.sheet, [x.generation for x in self.history], {history_label(model): curves})
+        names = [self.report.name(goal.cell) for goal in model.goals[:2]]
+        if self.swept:
+            points = [
+                (x.value, x.fitness) for x in self.swept.points if x.status != "infeasible" and x.fitness is not None
+            ]
+            xs, ys = [x for x, _ in points], [y for _, y in points]
+            picture = plot_png(model.sheet, xs, {names[0]: {"Best": ys}}, self.report.name(self.swept.cell))
+        elif self.front:
+            xs, ys = ([x.fitness[goal] for x in self.front] for goal in (0, 1))
+            picture = plot_png(model.sheet, xs, {names[1]: {"Front": ys}}, names[0])
+        else:
+            picture = plot_png(model.sheet, [x.generation for x in self.history], {history_label(model): curves})
         return write_file(plot_path(Path(path)), picture)
 
     def save(self, output: str | PathLike[str] | None = None) -> Path:
@@ -177,7 +226,7 @@ class Result(Outcome):
         with without_collection():
             package = solved_package(self, self.changes, names, record_text(self))
             if self.wants_results_sheet:
-                add_sheet(package, book, results_sheet(self, book), self.problem.model.sheet)
+                add_sheet(package, book, results_sheet(self.report, book), self.problem.model.sheet)
         return package.to_bytes()
 
     def as_json(self, output: Path | None = None) -> dict[str, object]:
@@ -207,7 +256,7 @@ class Result(Outcome):
                 }
                 for x in self.answer.goals
             ],
-            "constraints": [{key: plain(value) for key, value in x._asdict().items()} for x in self.answer.constraints],
+            **explanation_json(self.report),
             "standard_error": self.standard_error,
             "draws": self.uncertainty and {"search": self.uncertainty.draws, "fresh": self.uncertainty.fresh_draws},
             "on_bounds": {gene.cell.key: gene.bound for gene in self.answer.genes if gene.bound},

@@ -4,17 +4,22 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sheetevolve.api.result import Result
+from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.model.definition import Model, with_choices
-from sheetevolve.model.flags import apply_flags, read_inputs, without
+from sheetevolve.model.flags import apply_flags, read_inputs, read_variation, without
 from sheetevolve.model.options import Edits, Flags, Options
 from sheetevolve.model.storage import Stored, choose_sheet, load_model
 from sheetevolve.output.record import Record, cannot_continue, read_record
+from sheetevolve.output.report import SweepPoint, Swept
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Memory
 from sheetevolve.solving.choosing import Setup
@@ -23,7 +28,8 @@ from sheetevolve.solving.layout import Choices
 from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.pipeline import prepare, run
 from sheetevolve.solving.problem import Problem, bind
-from sheetevolve.solving.sweep import with_inputs
+from sheetevolve.solving.sweep import Sweep, with_inputs
+from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 from sheetevolve.workbook.replacing import without_formulas
 from sheetevolve.workbook.snapshot import Workbook
@@ -73,6 +79,8 @@ class Job:
     compiled: Compiled
     record: Record | None
     seconds: dict[str, float]
+    variation: tuple[Cell, list[float]] | None = None
+    """An input, and other values of it to solve at."""
 
     @property
     def problem(self) -> Problem:
@@ -116,7 +124,30 @@ class Job:
         on_stage(f"Compiling the model, in a workbook of {len(book.formulas):,} formulas")
         given = [name for name in Options.declared() if settings.get(name) is not None]
         job = cls.prepare(edited(book, stored.model, settings), stored, Setup(evaluator, threads), given=given)
-        return replace(job, seconds=job.seconds | {"load": loading})
+        return replace(job, seconds=job.seconds | {"load": loading}, variation=job._variation(_texts(settings, "vary")))
+
+    def _variation(self, texts: Sequence[str]) -> tuple[Cell, list[float]] | None:
+        if not texts:
+            return None
+        problem, (cell, values) = self.problem, read_variation(texts[0], self.problem.references)
+        if len(texts) > 1 or len(problem.model.goals) != 1:
+            raise UserError("--vary takes one input, and a model with one goal. Leave out the others.")
+        if cell in problem.cells.inputs:
+            raise UserError(f"{cell} is adjustable, so it cannot be varied too. Take it out with --drop.")
+        return cell, values
+
+    def _sweep(self, cell: Cell, values: list[float], memory: Memory, cancelled: Callable[[], bool]) -> Swept:
+        """Each solve starts from the answer of the one before."""
+        setup, points = replace(self.setup, sweep=Sweep({cell: (min(values), max(values))})), []
+        for value in takewhile(lambda _: not cancelled(), values):
+            job = Job.prepare(
+                with_inputs(self.problem.book, {cell: value}), self.stored, setup, self.problem.layout.choices
+            )
+            seeds = np.clip(memory.population[:1], *job.problem.space.box)
+            found = job.run(Memory(seeds, {}), cancelled)
+            points.append(SweepPoint(value, found.status, found.fitness, found.cells))
+            memory = found.memory
+        return Swept(cell, points)
 
     def saved_memory(self) -> Memory:
         model, book = self.problem.model, self.problem.book
@@ -134,8 +165,11 @@ class Job:
     ) -> Result:
         started = time.perf_counter()
         outcome = run(self.compiled, self.setup, memory, cancelled, on_progress)
+        swept = self.variation and self._sweep(*self.variation, outcome.memory, cancelled)
         seconds = self.seconds | {"search": time.perf_counter() - started, "save": 0.0}
-        return Result(**vars(outcome), seconds=seconds, stored=self.stored, in_excel=self.setup.live is not None)
+        return Result(
+            **vars(outcome), seconds=seconds, stored=self.stored, in_excel=self.setup.live is not None, swept=swept
+        )
 
 
 def solve(

@@ -53,7 +53,7 @@ def solve(
     settings: Any,
     sheet: Sheet = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Default: NAME.solved.xlsx.")] = None,
-    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the fitness by generation.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the progress, front or sweep.")] = None,
     resume: Annotated[bool, Option("--continue", help="Go on from the population saved in BOOK.")] = False,
     evaluator: Evaluator = "auto",
     threads: Threads = None,

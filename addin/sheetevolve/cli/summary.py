@@ -7,7 +7,7 @@ from sheetevolve.api.result import Result
 from sheetevolve.api.solve import Job
 from sheetevolve.cli.terminal import MOST_ROWS, out, print_table
 from sheetevolve.model.flags import describe
-from sheetevolve.output.wording import headline, remarks, state_text
+from sheetevolve.output.wording import remarks, state_text
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.stopping import Moment
 from sheetevolve.solving.audit import Audit
@@ -22,41 +22,66 @@ def print_model(job: Job) -> None:
     print_table(("", ""), [("  " + flag, text) for flag, text in describe(model, job.problem.references)])
 
 
+def _brief(number: float | None) -> str:
+    return "" if number is None else display(number, 6)
+
+
 def print_result(result: Result, written: Path | None, wanted: Path | None) -> None:
-    answer, show = result.answer, result.problem.references.show
+    answer, report, show = result.answer, result.report, result.problem.references.show
+    errors = report.fit.standard_errors if report.fit else {}
     rows = [
-        (
-            show(x.goal.cell.area),
-            display(x.before),
-            display(x.after),
-            "fitness" if x.met else f"fitness, missing its target {x.goal.target:g}",
-        )
-        for x in answer.goals
+        (x.goal.cell, x.before, x.after, "fitness" if x.met else f"fitness, missing its target {x.goal.target:g}")
+        for x in answer.goals[: MOST_ROWS // 4]
     ]
-    genes = (
-        answer.genes
-        if len(answer.genes) < MOST_ROWS
-        else sorted(answer.genes, key=lambda x: (x.before or 0) == x.after)
-    )
-    rows += [
-        (show(x.cell.area), display(x.before), display(x.after), x.bound and f"at its {x.bound} bound") for x in genes
-    ]
-    print_table(("Cell", "Before", "After", ""), rows, numeric=(1, 2))
+    rows += [(x.cell, x.before, x.after, x.bound and f"at its {x.bound} bound") for x in report.genes[:MOST_ROWS]]
     print_table(
-        ("Constraint", "Value", "Limit", "State", "Shadow price"),
+        ("Cell", "Label", "Before", "After", "Standard error", ""),
+        [
+            (
+                show(cell.area),
+                report.label(cell),
+                report.shown(cell, before),
+                report.shown(cell, after),
+                _brief(errors.get(cell)),
+                remark,
+            )
+            for cell, before, after, remark in rows
+        ],
+        numeric=(2, 3, 4),
+        count=len(answer.goals) + len(answer.genes),
+    )
+    if len(answer.genes) > MOST_ROWS:
+        changed = sum((x.before or 0) != x.after for x in answer.genes)
+        out.print(
+            f"{changed:,} of {len(answer.genes):,} adjustable cells changed, and {sum(bool(x.bound) for x in answer.genes):,} are at a bound.\n"
+        )
+    print_table(
+        ("Constraint", "Label", "Value", "Limit", "State", "Shadow price"),
         [
             (
                 x.text,
-                display(x.value, 8),
-                display(x.limit, 8),
+                report.label(cell := report.source(x.rule)),
+                report.shown(cell, x.value),
+                report.shown(cell, x.limit),
                 state_text(x),
-                "" if x.shadow_price is None else display(x.shadow_price, 6),
+                _brief(x.shadow_price),
             )
-            for x in sorted(answer.constraints, key=lambda x: x.state != "missed")
+            for x in report.constraints[:MOST_ROWS]
         ],
-        numeric=(1, 2, 4),
+        numeric=(2, 3, 5),
+        count=len(answer.constraints),
     )
-    out.print(headline(result), style="bold green" if result.succeeded else "bold red")
+    if report.conflict and report.conflict.is_proved:
+        members = [(x.text, report.label(x.cell), _brief(x.move)) for x in report.conflict.members]
+        print_table(("In conflict", "Label", "Alone, it must give by"), members, numeric=(2,))
+    if swept := report.swept:
+        goal = answer.goals[0].goal.cell
+        points = [(report.shown(swept.cell, x.value), report.shown(goal, x.fitness), x.status) for x in swept.points]
+        print_table((report.name(swept.cell), report.name(goal), ""), points, numeric=(0, 1))
+    first, *others = report.sentences()
+    out.print(first, style="bold green" if result.succeeded else "bold red")
+    for line in others:
+        out.print(line)
     for line in remarks(result):
         out.print(line)
     for note in result.notes:

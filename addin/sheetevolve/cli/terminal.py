@@ -22,8 +22,10 @@ MOST_ROWS = 20
 _LONGEST_INDENTED = 100_000
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = ()) -> None:
-    """A column that is empty throughout is left out."""
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Sequence[int] = (), count: int = 0
+) -> None:
+    """A column that is empty throughout is left out. `count` is how many rows there are, if not all are given."""
     rows = list(rows)
     shown = [i for i in range(len(headings)) if any(row[i] for row in rows[:MOST_ROWS])]
     table = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
@@ -33,7 +35,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], numeric:
         table.add_row(*(Text(row[i]) for i in shown))
     if rows:
         out.print(table)
-        out.print(f"... and {len(rows) - MOST_ROWS:,} more (--json lists all)\n" if len(rows) > MOST_ROWS else "")
+        more = max(count, len(rows)) - len(rows[:MOST_ROWS])
+        out.print(f"... and {more:,} more (--json lists all)\n" if more else "")
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -19,6 +19,7 @@ from sheetevolve.workbook.values import Value, number_text
 _QUOTED = r"""'(?:[^']|'')*'|"[^"]*"|"""
 _EXTRAS = re.compile(r"\s*[;,]\s*(?:(low|medium|high)|(?:within|tolerance)\s*=?\s*([\d.eE+-]+%?))\s*$", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(?:[1-9]\d*|0)?(?:\.\d+)?(?<=\d)(?:[eE][-+]?\d+)?")
+_STEPS, _MOST_STEPS = 11, 1000
 _INFINITY = "(inf|infinity|∞)"
 
 
@@ -80,6 +81,24 @@ def read_inputs(texts: Sequence[str], references: References) -> dict[Cell, Valu
     for cell in filter(references.book.formulas.__contains__, found):
         raise UserError(f"{cell} holds a formula, so it cannot be set. Set the cells that it reads.")
     return found
+
+
+def read_variation(text: str, references: References) -> tuple[Cell, list[float]]:
+    """From a text such as `C3=80..160;steps 5`: the cell, and evenly spaced values."""
+    rest, steps = _with_word(text, r"steps\s*=?(.*)")
+    address, span = _split(rest.removeprefix("="), "=")
+    low, high = _split(span or "", "..")
+    count = read_number(steps, f"The number of steps in {text}") if steps else _STEPS
+    if high is None or count % 1 or not 2 <= count <= _MOST_STEPS:
+        raise UserError(
+            f'--vary {text} cannot be read. Write it as "{address}=80..160;steps 5", with 2 to {_MOST_STEPS} steps.'
+        )
+    [cell], first, last = (
+        read_inputs([f"{references.show(references.cell(address).area)}=0"], references),
+        read_number(low, "The first value"),
+        read_number(high, "The last value"),
+    )
+    return cell, [float(f"{first + (last - first) * i / (count - 1):.14g}") for i in range(int(count))]
 
 
 def _place(genes: Genes, earlier: Sequence[Genes]) -> int:

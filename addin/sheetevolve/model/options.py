@@ -41,6 +41,7 @@ class Edits:
     """What a run changes before it starts. None of it is stored as a part of the model."""
 
     set: Sequence[str] = _texts("CELL=VALUE", "Change an input for this run, and in the output.")
+    vary: Sequence[str] = _texts("CELL=LO..HI", 'Also solve across an input, as in "C3=80..160;steps 5".')
     drop: Sequence[str] = _texts("PART", "Take a stored goal, range or constraint out of the model.")
 
     @classmethod

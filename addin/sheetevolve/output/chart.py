@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lxml import etree
 from openpyxl.chart import ScatterChart
 from openpyxl.chart.data_source import AxDataSource, NumDataSource, NumRef
+from openpyxl.chart.legend import Legend
 from openpyxl.chart.marker import Marker
 from openpyxl.chart.series import SeriesLabel, XYSeries
 from openpyxl.chart.shapes import GraphicalProperties
@@ -58,7 +59,7 @@ def add_charts(package: Package, sheet_part: str, charts: Sequence[Chart]) -> st
 
 def _scatter(chart: Chart) -> ScatterChart:
     scatter = ScatterChart(scatterStyle="lineMarker", varyColors=False)
-    scatter.anchor, scatter.width, scatter.height = chart.corner.address, 16, 8
+    scatter.anchor, scatter.width, scatter.height = chart.corner.address, 12, 8
     scatter.roundedCorners = False
     for holder, text in zip((scatter, scatter.x_axis, scatter.y_axis), (chart.title, *chart.axes)):
         holder.title = escape_text(text)
@@ -68,7 +69,7 @@ def _scatter(chart: Chart) -> ScatterChart:
         axis.majorGridlines.spPr = GraphicalProperties(ln=LineProperties(solidFill="E4E4E4"))  # type: ignore[union-attr]
     scatter.y_axis.scaling.logBase = 10 if chart.logarithmic else None
     scatter.y_axis.number_format = "0E+00" if chart.logarithmic else "General"
-    scatter.legend.position = "b"  # type: ignore[union-attr]
+    scatter.legend = Legend("b") if len(chart.curves) > 1 else None
     for curve, colour in zip(chart.curves, COLOURS):
         xs, ys = (NumRef(f=formula_text(Reference.to(area))) for area in (curve.xs, curve.ys))
         paint = GraphicalProperties(solidFill=colour, ln=LineProperties(solidFill=colour))

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from lxml import etree
 from openpyxl.utils.cell import get_column_letter
 
-from sheetevolve.formula.printer import literal_text
+from sheetevolve.formula.printer import formula_text, literal_text
+from sheetevolve.formula.syntax import Reference
 from sheetevolve.output.chart import Chart, add_charts
 from sheetevolve.output.styles import Style, Styles
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
@@ -23,6 +24,7 @@ from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value, display
 
 _MARK = "sheetevolve_made"
+_PRINT_AREA = "_xlnm.Print_Area"
 _CONTENT = _MARK + "_content"
 _SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
 _LONGEST_NAME, _LONGEST_TEXT = 31, 32_767
@@ -33,6 +35,7 @@ class Entry(NamedTuple):
     style: Style = Style.PLAIN
     formula: str = ""
     """Only this makes a formula. A value that looks like one stays text."""
+    number_format: str = ""
 
 
 @dataclass
@@ -42,6 +45,8 @@ class NewSheet:
     rows: list[list[Entry]] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
+    printed: Area | None = None
+    """The part that fills one printed page."""
 
     def add(self, *entries: Entry | Value, style: Style = Style.PLAIN) -> int:
         """Appends a row, and returns its number."""
@@ -107,6 +112,10 @@ def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -
         for row, entries in enumerate(sheet.rows, 1)
         for column, entry in enumerate(entries, 1)
     )
+    if sheet.printed:
+        replace_names(
+            package, sheet.name, _PRINT_AREA.lower(), {_PRINT_AREA: formula_text(Reference.to(sheet.printed))}
+        )
     replace_names(package, sheet.name, _MARK, {_MARK: _mark(sheet.name, subject), _CONTENT: content, **sheet.names})
 
 
@@ -119,7 +128,12 @@ def _worksheet(sheet: NewSheet) -> Element:
     for i, width in enumerate(sheet.widths, 1):
         etree.SubElement(columns, MAIN + "col", min=str(i), max=str(i), width=str(width), customWidth="1")
     etree.SubElement(root, MAIN + "sheetData")
-    etree.SubElement(root, MAIN + "pageSetup", orientation="landscape", fitToHeight="0")
+    etree.SubElement(
+        root,
+        MAIN + "pageSetup",
+        orientation="portrait" if sheet.printed else "landscape",
+        fitToHeight="1" if sheet.printed else "0",
+    )
     return root
 
 
@@ -127,9 +141,9 @@ def _cells_xml(sheet: NewSheet, styles: Styles) -> str:
     pieces, index = ["<sheetData>"], cache(styles.index)
     for number, entries in enumerate(sheet.rows, 1):
         pieces.append(f'<row r="{number}">')
-        for column, (value, style, formula) in enumerate(entries, 1):
+        for column, (value, style, formula, number_format) in enumerate(entries, 1):
             if (value is not None and value != "") or style is not Style.PLAIN:
-                look = index(style, isinstance(value, str) and value.startswith(("=", "+", "-", "@")))
+                look = index(style, isinstance(value, str) and value.startswith(("=", "+", "-", "@")), number_format)
                 kind, content = value_xml(_storable(value), computed=bool(formula))
                 content = f"<f>{to_xml(formula)}</f>{content}" if formula else content
                 pieces.append(f'<c r="{get_column_letter(column)}{number}" s="{look}"{kind}>{content}</c>')

@@ -3,6 +3,7 @@
 from enum import Enum
 
 from lxml import etree
+from openpyxl.styles.numbers import BUILTIN_FORMATS_MAX_SIZE, BUILTIN_FORMATS_REVERSE
 
 from sheetevolve.errors import UserError
 from sheetevolve.workbook.package import MAIN, Package, parse_xml
@@ -26,6 +27,8 @@ class Style(Enum):
     NUMBER_HEADER = True, 11, "F0F2F5", "right"
     ADJUSTABLE = False, 11, "FFF2B3", ""
     FITNESS = True, 11, "C8EBC8", ""
+    REMARK = False, 11, "", "right"
+    SMALL = False, 9, "", ""
     MISSED = False, 11, "F8D0D0", "left"
 
 
@@ -36,20 +39,35 @@ class Styles:
             package.add("xl/styles.xml", parse_xml(_BARE.encode()), _STYLES_TYPE, main, "styles")
         self._package, self._part = package, package.links(main, "styles")[0].part
         self._root = package.xml(self._part)
-        self._indices: dict[tuple[Style, bool], int] = {}
+        self._indices: dict[tuple[Style, bool, str], int] = {}
 
-    def index(self, style: Style, quoted: bool = False) -> int:
+    def index(self, style: Style, quoted: bool = False, number_format: str = "") -> int:
         """`quoted` keeps text that looks like a formula as text, even when the user edits it."""
-        if (style, quoted) not in self._indices:
+        if (key := (style, quoted, number_format)) not in self._indices:
             bold, size, colour, alignment = style.value
             font = self._find_or_add("fonts", f'<font>{"<b/>" * bold}<sz val="{size}"/><name val="Calibri"/></font>')
             pattern = f'<fill><patternFill patternType="solid"><fgColor rgb="FF{colour}"/></patternFill></fill>'
             fill = self._find_or_add("fills", pattern) if colour else 0
-            flags = ' applyFont="1" applyFill="1" applyAlignment="1"' + ' quotePrefix="1"' * quoted
+            flags = (
+                ' applyNumberFormat="1" applyFont="1" applyFill="1" applyAlignment="1"' + ' quotePrefix="1"' * quoted
+            )
             inside = f'<alignment horizontal="{alignment}" indent="{int(alignment == "left")}"/>' if alignment else ""
-            cell_format = f'<xf numFmtId="0" fontId="{font}" fillId="{fill}" borderId="0" xfId="0"{flags}>{inside}</xf>'
-            self._indices[style, quoted] = self._find_or_add("cellXfs", cell_format)
-        return self._indices[style, quoted]
+            cell_format = f'<xf numFmtId="{self._number(number_format)}" fontId="{font}" fillId="{fill}" borderId="0" xfId="0"{flags}>{inside}</xf>'
+            self._indices[key] = self._find_or_add("cellXfs", cell_format)
+        return self._indices[key]
+
+    def _number(self, code: str) -> int:
+        if not code or code in BUILTIN_FORMATS_REVERSE:
+            return int(BUILTIN_FORMATS_REVERSE.get(code, 0))
+        if (table := self._root.find(MAIN + "numFmts")) is None:
+            self._root.insert(0, table := etree.Element(MAIN + "numFmts"))
+        known = {item.get("formatCode"): int(item.get("numFmtId", 0)) for item in table}
+        if code not in known:
+            taken = (int(item.get("numFmtId", 0)) for item in self._root.iter(MAIN + "numFmt"))
+            known[code] = 1 + max([BUILTIN_FORMATS_MAX_SIZE - 1, *taken])
+            etree.SubElement(table, MAIN + "numFmt", numFmtId=str(known[code]), formatCode=code)
+            table.set("count", str(len(table)))
+        return known[code]
 
     def _find_or_add(self, table: str, xml: str) -> int:
         parent = self._root.find(MAIN + table)

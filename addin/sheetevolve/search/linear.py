@@ -63,6 +63,12 @@ def solve_linear(
     return exact.point, Conclusion(Stop.SHORT_OF_PROOF, gap=gap if math.isfinite(gap) else None)
 
 
+def is_feasible(space: Space, rows: Sequence[Row], seconds: float) -> bool | None:
+    """None if that could not be decided."""
+    program = _Program(space, np.zeros(space.size), [*rows, *budget_rows(space)], lambda: seconds, 2**31 - 1)
+    return None if program.dropped_terms else {_Status.kOptimal: True, _Status.kInfeasible: False}.get(program.status)
+
+
 def cheapest_point(space: Space, rows: Sequence[Row], seconds: float) -> Floats | None:
     """The point at which the soft rows cost least, for a program that is in good units already."""
     return _Program(space, np.zeros(space.size), rows, lambda: seconds, 0, rescale=False).point

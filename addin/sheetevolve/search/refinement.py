@@ -117,14 +117,18 @@ def residual_slopes(space: Space, residuals: Callable[[Floats], Floats], x: Floa
     """The residuals, and their slopes in the free real genes."""
     scaled = _Scaled(residuals, space, x)
     with np.errstate(all="ignore"):
-        return scaled.with_slopes(np.zeros(len(scaled.free)))
+        values, slopes = scaled.with_slopes(np.zeros(len(scaled.free)))
+    return values, slopes / scaled.scale
 
 
-def multipliers_at(space: Space, structure: Structure, x: Floats) -> tuple[Floats, Flags]:
-    """At a local optimum: what a unit of each gap is worth, and which hard gaps the free reals do not move."""
+def multipliers_at(space: Space, structure: Structure, x: Floats) -> tuple[Floats, Flags, bool]:
+    """At a local optimum: what a unit of each gap is worth, and which hard gaps the free reals do not move.
+
+    The last result says whether x is such an optimum, and no other multipliers would fit it as well.
+    """
     prices = np.array(structure.prices)
     if structure.details is None or not (space.real & (space.high > space.low)).any():
-        return np.zeros(len(prices)), np.isinf(prices)
+        return np.zeros(len(prices)), np.isinf(prices), False
     details = _Scaled(structure.details, space, x)
     with np.errstate(all="ignore"):
         values, slopes = details.with_slopes(np.zeros(len(details.free)))
@@ -133,8 +137,14 @@ def multipliers_at(space: Space, structure: Structure, x: Floats) -> tuple[Float
     sums = [[j in terms for j in details.free] * details.scale for terms, *_ in budget_rows(space)]
     rows = np.vstack((slopes[3:][is_binding], *sums))
     found = np.zeros(len(prices))
-    found[is_binding] = np.linalg.lstsq(rows[:, is_inside].T, -slopes[2, is_inside])[0][: is_binding.sum()]
-    return found, (norms == 0) & np.isinf(prices)
+    rows, wanted = rows[:, is_inside].T, -slopes[2, is_inside]
+    lengths = np.maximum(np.linalg.norm(rows, axis=0), 1e-300)
+    weights, _, rank, _ = np.linalg.lstsq(rows / lengths, wanted, rcond=1e-7)
+    found[is_binding] = (weights / lengths)[: is_binding.sum()]
+    is_stationary = np.linalg.norm(rows / lengths @ weights - wanted) <= 1e-4 * (
+        np.linalg.norm(wanted) + 1e-3 * abs(values[2])
+    )
+    return found, (norms == 0) & np.isinf(prices), bool(is_stationary and rank == rows.shape[1] and values[1] == 0)
 
 
 def _least_squares(residuals: _Scaled, iterations: int) -> Floats:

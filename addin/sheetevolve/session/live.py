@@ -266,7 +266,7 @@ class LiveSession(Session):
         self._kept = self._runs.pop(result.problem.model.sheet, self._kept)
         self._discard_own_journal()
         if with_sheet:
-            return self.add_sheet(lambda book: results_sheet(result, book), result.problem.model.sheet)
+            return self.add_sheet(lambda book: results_sheet(result.report, book), result.problem.model.sheet)
         return "The answer stays in the cells. Save the workbook in Excel to keep it."
 
     def restore(self) -> str:

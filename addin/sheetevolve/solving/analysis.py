@@ -56,15 +56,20 @@ class Analysis:
         size = self._space.size
         return tuple(row for row in self.linear_rules.values() if not self.definitions or max(row[0], default=0) < size)
 
+    @property
+    def defining_rows(self) -> list[Row]:
+        forms = enumerate(self.definitions, self._space.size)
+        return [
+            _row(Affine(terms | {column: -1.0}, constant), "=", 0.0, math.inf) for column, (terms, constant) in forms
+        ]
+
     @cached_property
     def program(self) -> Program | None:
         """The model itself, if it is linear. Its first rows are the rules, in their order."""
         if not (self.linear and (form := self._fitness)):
             return None
         space, goals = self._space.with_free_columns(len(self.definitions)), self._scoring.model.goals
-        rows, objective = [*self.linear_rules.values()], np.zeros(space.size)
-        for column, (terms, constant) in enumerate(self.definitions, self._space.size):
-            rows.append(_row(Affine(terms | {column: -1.0}, constant), "=", 0.0, math.inf))
+        rows, objective = [*self.linear_rules.values(), *self.defining_rows], np.zeros(space.size)
         sense = goals[0].sense if goals else Sense.MINIMIZE
         if sense is Sense.TARGET:
             rows.append(_row(form._replace(constant=form.constant - goals[0].target), "=", 0.0, 1.0))

@@ -271,6 +271,8 @@ class Layout:
         for j in np.flatnonzero(non_negative).tolist():
             if j not in has_floor and self._low[j] == -math.inf and self._high[j] >= 0:
                 self._low[j] = 0.0
+        self.own_bounds = self._low.copy(), self._high.copy()
+        """Without those that stand for a constraint."""
         absorbed = set()
         for rule, (j, low, high) in bounds.items():
             if kinds[j] is not Kind.REAL:

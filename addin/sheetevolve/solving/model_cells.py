@@ -136,6 +136,12 @@ class ModelCells:
             return self._typed[cell]
         return cell.address if cell.sheet == self._references.home.sheet else str(cell)
 
+    def source(self, cell: Cell) -> Cell:
+        """For a cell of ours, the first of the user's that it reads, if any."""
+        parts = walk(self._meant[cell]) if cell in self._meant else ()
+        first = next((part for part in parts if isinstance(part, Reference)), None)
+        return first.area(first.sheet or "", self._references.home).first if first else cell
+
     def no_number(self, cell: Cell, value: Value) -> UserError:
         typed = self.as_typed(cell)
         if isinstance(value, str):

@@ -53,9 +53,10 @@ class ConstraintState(NamedTuple):
     state: str
     """`met`, `binding` or `missed`."""
     shadow_price: float | None
-    """How much the fitness rises if the limit rises by 1. Only for linear models without whole numbers."""
-    holds: float | None = None
+    """How much the fitness rises if the limit rises by 1. Only for linear and smooth models without whole numbers."""
+    holds: float | None
     """In what share of the fresh draws, for a model that has draws."""
+    rule: Rule
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ class Outcome:
     """As the run ended: it may have fallen back to a slower evaluator."""
     memory: Memory = field(repr=False)
     uncertainty: Uncertainty | None
+    runaways: tuple[Cell, ...]
+    """For an unbounded model."""
 
     @property
     def problem(self) -> Problem:
@@ -162,7 +165,7 @@ def describe_answer(
         slack, price = 0.0 if state == "binding" else slack, (prices or {}).get(rule)
         constraints.append(
             ConstraintState(
-                rule.text, rule.constraint.priority, value, limit, slack, state, price, (holds or {}).get(rule)
+                rule.text, rule.constraint.priority, value, limit, slack, state, price, (holds or {}).get(rule), rule
             )
         )
     return Answer(tuple(goals), tuple(genes), tuple(constraints))

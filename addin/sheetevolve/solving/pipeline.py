@@ -16,7 +16,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sheetevolve.model.definition import Sense
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Conclusion, Memory, Stop
 from sheetevolve.search.space import Floats
@@ -24,14 +23,15 @@ from sheetevolve.solving.cautions import cautions
 from sheetevolve.solving.choosing import Setup, after_dispute, choose_evaluator
 from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.confirmation import Confirmation, confirm
+from sheetevolve.solving.conflict import runaways
 from sheetevolve.solving.evaluators import MirrorEvaluator, by_our_functions
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.mirror import without_collection
-from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.outcome import Alternative, Answer, Outcome, in_sheet_terms
 from sheetevolve.solving.polishing import inside_limits
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.searching import Found, search, with_idle_cells_kept, with_time_left
+from sheetevolve.solving.sensitivity import shadow_prices
 from sheetevolve.solving.simulation import SimulatingEvaluator
 from sheetevolve.solving.verdict import Disagrees
 
@@ -62,7 +62,9 @@ def run(
         if conclusion.stop.shows_unbounded:
             found = replace(found, winner=None)
         with without_collection():
-            confirmation = confirm(found.compiled, found.winner, _shadow_prices(found.compiled, conclusion))
+            confirmation = confirm(
+                found.compiled, found.winner, shadow_prices(found.compiled, conclusion, found.winner)
+            )
             slower = _fallback(
                 found.compiled, setup, confirmation, found.driver.best.violation == 0 and not cancelled()
             )
@@ -122,15 +124,8 @@ def _outcome(found: Found, conclusion: Conclusion, confirmation: Confirmation) -
         compiled=compiled,
         memory=driver.memory(),
         uncertainty=confirmation.uncertainty,
+        runaways=tuple(runaways(compiled, driver.best.genes)) if status == "unbounded" else (),
     )
-
-
-def _shadow_prices(compiled: Compiled, conclusion: Conclusion) -> dict[Rule, float]:
-    goals, analysis = compiled.problem.model.goals, compiled.analysis
-    if conclusion.prices is None or analysis is None or not goals or goals[0].sense is Sense.TARGET:
-        return {}
-    sign = -1.0 if goals[0].sense is Sense.MAXIMIZE else 1.0
-    return {rule: sign * float(conclusion.prices[row]) + 0.0 for row, rule in enumerate(analysis.linear_rules)}
 
 
 def _front(found: Found, candidates: Floats, feasible: bool) -> tuple[Alternative, ...]:

@@ -30,9 +30,9 @@ _CURVES = (*_ONE_OPERAND, Op.MULTIPLY, Op.DIVIDE, Op.POWER, Op.TAN, Op.TANH)
 _KINKS = (Op.MIN, Op.MAX, Op.ABS)
 
 
-def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row]) -> Program | None:
+def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row], with_cost: bool = True) -> Program | None:
     """None if the model has no such form. Where limits are missing they are guessed, and it is not `complete`."""
-    flat = flatten([scoring.exact_costs[0], *scoring.gaps])
+    flat = flatten([scoring.exact_costs[0] if with_cost else ZERO, *scoring.gaps])
     if len(flat.ops) > MOST_NODES or space.size > _MOST_COLUMNS:
         return None
     if space.real.all() and np.isin(flat.ops, (*_ONE_OPERAND, Op.POWER)).sum() > _MOST_CURVES:

@@ -1,7 +1,10 @@
 """A cell's format, as far as it bears on a run: whether the cell is locked, and how many digits it shows."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS
@@ -9,6 +12,7 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.package import MAIN, Element
 from sheetevolve.workbook.patching import SheetEditor
+from sheetevolve.workbook.sheet_text import attributes, plain_text
 from sheetevolve.workbook.snapshot import Workbook
 
 _DECORATION = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]', re.IGNORECASE)
@@ -44,7 +48,7 @@ class CellFormats:
     """A sheet's XML is parsed when one of its cells is first asked about."""
 
     def __init__(self, book: Workbook) -> None:
-        package = book.package
+        package, self._book = book.package, book
         self._sheet = cache(lambda sheet: SheetEditor(package.parts[book.sheets[sheet]]))
         roots = [package.xml(link.part) for link in package.links(package.workbook_part, "styles")]
         self._styles = {str(i): x for root in roots for i, x in enumerate(root.iterfind(f"{MAIN}cellXfs/*"))}
@@ -54,6 +58,18 @@ class CellFormats:
 
     def _style(self, cell: Cell) -> Element | None:
         return self._styles.get(self._sheet(cell.sheet).cell(cell).get("s", "0"))
+
+    def number_formats(self, cells: Iterable[Cell]) -> dict[Cell, str]:
+        """Of those that the file lists. It does not parse their sheets, which may be large."""
+        found = {}
+        for sheet, run in groupby(sorted(cell for cell in cells if cell.sheet in self._book.sheets), itemgetter(0)):
+            text, place = plain_text(self._book.package.parts[self._book.sheets[sheet]]), 0
+            for cell in run:
+                if (first := text.find(f'<c r="{cell.address}"', place)) >= 0:
+                    place, style = first, attributes(text[first : text.index(">", first)]).get("s", "0")
+                    number = self._styles[style].get("numFmtId", "0") if style in self._styles else "0"
+                    found[cell] = self._number_formats.get(number, "General")
+        return found
 
     def is_locked(self, cell: Cell) -> bool:
         style = self._style(cell)

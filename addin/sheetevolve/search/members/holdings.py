@@ -66,7 +66,7 @@ class Holdings(Member):
         moves, rows, amounts = np.tile(x, (len(shares), 1)), np.arange(len(shares)), x[givers.astype(int)] * shares
         moves[rows, givers.astype(int)] -= amounts
         moves[rows, takers.astype(int)] = np.minimum(amounts, board.space.high[takers.astype(int)])
-        prices, is_rigid = multipliers_at(self._only_held(x), board.structure, x)
+        prices, is_rigid, _ = multipliers_at(self._only_held(x), board.structure, x)
         here, details = np.split(board.structure.details(np.vstack((x, moves))), [1])
         is_allowed = (details[:, 3:] <= np.maximum(here[:, 3:], 0))[:, is_rigid].all(axis=1)
         merits = np.nan_to_num(details[:, 2] + details[:, 3:] @ prices, nan=np.inf)

@@ -1,0 +1,118 @@
+"""An outcome in the sheet's own words and formats, with what explains it. Each part is worked out when asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from sheetevolve.output.wording import headline, listed
+from sheetevolve.solving.conflict import Conflict, conflict_of
+from sheetevolve.solving.fit import Fit, fit_of
+from sheetevolve.solving.model_cells import Rule
+from sheetevolve.solving.outcome import ConstraintState, GeneState, Outcome
+from sheetevolve.solving.sensitivity import price_ranges, reduced_costs
+from sheetevolve.workbook.address import Cell
+from sheetevolve.workbook.cell_formats import CellFormats
+from sheetevolve.workbook.labels import as_shown, label_of, shows_enough
+from sheetevolve.workbook.values import Value, display
+
+_MOST_FORMATTED = 400
+
+
+class SweepPoint(NamedTuple):
+    value: float
+    status: str
+    fitness: float | None
+    cells: dict[str, Value]
+
+
+class Swept(NamedTuple):
+    """The answer at several values of one input."""
+
+    cell: Cell
+    points: Sequence[SweepPoint]
+
+
+@dataclass(frozen=True)
+class Report:
+    outcome: Outcome
+    swept: Swept | None = None
+
+    def label(self, cell: Cell) -> str:
+        problem = self.outcome.problem
+        return label_of(problem.book, cell, [genes.area for genes in problem.model.genes])
+
+    def name(self, cell: Cell) -> str:
+        address = self.outcome.problem.references.show(cell.area)
+        return f"{label} ({address})" if (label := self.label(cell)) else address
+
+    def source(self, rule: Rule) -> Cell:
+        return self.outcome.problem.cells.source(rule.left)
+
+    @cached_property
+    def genes(self) -> list[GeneState]:
+        """If they are many, those that changed come first."""
+        genes = self.outcome.answer.genes
+        return sorted(genes, key=lambda x: len(genes) > 20 and (x.before or 0) == x.after)
+
+    @cached_property
+    def constraints(self) -> list[ConstraintState]:
+        return sorted(self.outcome.answer.constraints, key=lambda x: ("missed", "binding", "met").index(x.state))
+
+    @cached_property
+    def _formats(self) -> dict[Cell, str]:
+        cells = [x.goal.cell for x in self.outcome.answer.goals[:_MOST_FORMATTED]] + [
+            x.cell for x in self.genes[:_MOST_FORMATTED]
+        ]
+        cells += [self.source(x.rule) for x in self.constraints[:_MOST_FORMATTED]] + (
+            [self.swept.cell] if self.swept else []
+        )
+        return CellFormats(self.outcome.problem.book).number_formats(cells)
+
+    def format_of(self, cell: Cell, *values: Value) -> str:
+        """Nothing if the cell's own would hide too much of these values."""
+        code = self._formats.get(cell, "")
+        return code if all(shows_enough(x, code) for x in values) and code not in ("General", "@") else ""
+
+    def shown(self, cell: Cell, value: Value) -> str:
+        return as_shown(value, self.format_of(cell, value))
+
+    @cached_property
+    def conflict(self) -> Conflict | None:
+        return conflict_of(self.outcome) if self.outcome.status == "infeasible" else None
+
+    @cached_property
+    def price_ranges(self) -> dict[Rule, tuple[float, float]]:
+        return price_ranges(self.outcome)
+
+    @cached_property
+    def reduced_costs(self) -> dict[Cell, float]:
+        return reduced_costs(self.outcome)
+
+    @cached_property
+    def fit(self) -> Fit | None:
+        return fit_of(self.outcome)
+
+    def sentences(self) -> list[str]:
+        """What was decided, and what limits it."""
+        outcome, answer, lines = self.outcome, self.outcome.answer, [headline(self.outcome)]
+        if outcome.runaways:
+            return [*lines, f"These can grow without limit: {listed([*map(self.name, outcome.runaways)], '; ')}."]
+        if self.conflict and self.conflict.is_proved:
+            names = [
+                f"{self.label(x.cell)} ({x.text})" if self.label(x.cell) else x.text for x in self.conflict.members
+            ]
+            return [*lines, f"These cannot all hold: {listed(names, '; ')}."]
+        if self.conflict:
+            return [*lines, "Which constraints conflict could not be proved, so only those missed are named."]
+        for x in answer.goals if len(answer.goals) <= 2 else ():
+            before, after = (self.shown(x.goal.cell, value) for value in (x.before, x.after))
+            lines += [f"{self.name(x.goal.cell)} went from {before} to {after}."] * (before != after)
+        binding = (x for x in self.constraints if x.state == "binding" and x.rule.constraint.relation != "=")
+        if names := [*dict.fromkeys(self.label(self.source(x.rule)) or x.text for x in islice(binding, 1000))]:
+            lines.append(f"It is held back by: {listed(names, '; ')}.")
+        if fit := self.fit:
+            lines.append(f"R squared is {display(fit.r_squared, 6)} over {len(fit.observed):,} observations.")
+            lines += [f"The data cannot tell apart {listed([*map(self.name, fit.confounded)])}."] * bool(fit.confounded)
+        return lines
