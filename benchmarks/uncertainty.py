@@ -47,7 +47,8 @@ def draws_a_second(path: Path) -> bool:
 
 _IN_LIBREOFFICE = """
 import sys, time, uno
-resolver = (local := uno.getComponentContext()).ServiceManager.createInstanceWithContext("com.sun.star.bridge.UnoUrlResolver", local)
+local = uno.getComponentContext()
+resolver = local.ServiceManager.createInstanceWithContext("com.sun.star.bridge.UnoUrlResolver", local)
 for _ in range(100):
     try:
         office = resolver.resolve(f"uno:pipe,name={sys.argv[1]};urp;StarOffice.ComponentContext")

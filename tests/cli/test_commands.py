@@ -46,7 +46,7 @@ def test_the_summary_names_the_model_the_values_and_why_it_stopped(cli, sample):
         (["--minimize", "Nope!B1", "--real", "A1"], 'no sheet "Nope"'),
         (["--minimize", "Profit", "--real", "A1"], "Profit is neither a cell nor a name"),
         (["--minimize", "B9", "--real", "A1"], "Sheet!B9 is empty"),
-        (["--minimize", "B1:B2", "--real", "A1"], "more than one cell"),
+        (["--minimize", "B1:B2", "--real", "A1"], "Sheet!B2 is empty"),
         (["--minimize", "B1", "--real", "A1=5..1"], "bounds of Sheet!A1 are reversed"),
         (["--minimize", "B1", "--real", "A1=5"], "LOW..HIGH"),
         (["--minimize", "B1", "--real", "A1=0..1,5"], "comma"),

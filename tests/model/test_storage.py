@@ -82,7 +82,7 @@ def test_flags_replace_the_goal_and_the_genes_on_the_same_cells(make_book):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("sheetevolve_version", "2", "later release"),
+        ("sheetevolve_version", "3", "later release"),
         ("sheetevolve_goals1_cell", "Sheet!#REF!", "deleted"),
         ("sheetevolve_genes", "5", "missing"),
     ],

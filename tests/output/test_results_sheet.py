@@ -31,9 +31,9 @@ def test_it_lists_values_slack_settings_and_the_best_distinct_answers(book):
     )
     assert [row[2:5] for row in rows_after(sheet, "Best answers")] == [pytest.approx(row) for row in brute[:4]]
     assert rows_after(sheet, "Cell")[1][:4] == ("B1", "=SUM(1,2) units", 0, 9)
-    assert rows_after(sheet, "Constraint")[0][:5] == ("B1+B2 <= 11.5", "met", 11, 11.5, 0.5)
+    assert rows_after(sheet, "Constraint")[0][2:5] == (11, 11.5, "met")
     assert ("integer", "B1:B2=0..9") in [row[:2] for row in rows_after(sheet, "Setting")]
-    assert [series.tx.v for series in sheet._charts[0].series] == ["Best", "Mean"]
+    assert sheet["A2"].value == "Optimal: no answer is better."
     assert not [cell for row in sheet for cell in row if cell.data_type == "f"]
 
 

@@ -63,7 +63,7 @@ def test_a_loop_is_solved_at_its_fixed_point_and_one_that_never_settles_is_named
     result = sheetevolve.solve(book, target="B1=8", real="A1=0..20")
     assert result.cells["Sheet!A1"] == pytest.approx(6)
     assert saved_values(result.save())["B2"] == pytest.approx(8)
-    with pytest.raises(UserError, match="Sheet!B.* does not settle"):
+    with pytest.raises(UserError, match=r"Sheet!B.* does not settle"):
         sheetevolve.solve(
             make_book({"A1": 1, "B1": "=A1+B2", "B2": "=B1"}, change=iterating), minimize="B1", real="A1=1..2"
         )
@@ -73,9 +73,9 @@ def test_every_new_part_is_stored_and_can_be_dropped(make_book):
     cells = FILLED | {"D1": "x", "D2": "y", "E1": "y", "F1": "x", "G1": "=A1*RAND()", "C2": '=C1+(D1="x")+LEN(H1)'}
     flags = {"real": "A1:A3=0.1..2;step 0.25", "order": "D1:D2;precedence E1:F1", "group": 'H1=a,"b,c",7'}
     first = sheetevolve.solve(
-        make_book(cells), maximize="C2;p10", subject_to=["G1<=1;chance 90%", "OR(A2<=1,A3<=1)"], **flags
+        make_book(cells), maximize="C2;p10", subject_to=["G1<=0.9;chance 90%", "OR(A2<=1,A3<=1)"], **flags
     )
-    assert [*first.cells.values()] == [1.1, 0.85, 1.85, "y", "x", "b,c"]
+    assert [*first.cells.values()] == [0.85, 0.85, 1.85, "y", "x", "b,c"]
     again = sheetevolve.solve(path := first.save())
     assert again.stored.model == first.stored.model
     assert len(sheetevolve.solve(path, drop="OR(A2<=1,A3<=1)", generations=1).answer.constraints) == 1

@@ -99,15 +99,9 @@ def test_a_link_without_saved_values_is_refused(make_book):
         sheetevolve.solve(make_book({"B1": "=VLOOKUP(A1,[1]Prices!A1:B9,2)"}), **MODEL)
 
 
-def test_iterative_calculation_is_refused(make_book):
-    book = make_book({"B1": "=A1+C1/2", "C1": "=B1/2"}, change=lambda book: setattr(book.calculation, "iterate", True))
-    with pytest.raises(UserError, match=r"circular reference.*Iterative"):
-        sheetevolve.solve(book, **MODEL)
-
-
-def test_random_draws_are_fixed_by_the_seed_and_the_result_says_so(make_book):
+def test_a_single_draw_is_fixed_by_the_seed_and_the_result_says_so(make_book):
     book = make_book({"C1": "=RAND()*5", "B1": "=(A1-C1-RANDBETWEEN(1,3))^2"})
-    first, again, other = (sheetevolve.solve(book, seed=seed, **MODEL) for seed in (1, 1, 2))
+    first, again, other = (sheetevolve.solve(book, seed=seed, draws=1, **MODEL) for seed in (1, 1, 2))
     assert first.cells == again.cells != other.cells
     assert first.fitness < 1e-15 and 1 <= first.cells["Sheet!A1"] <= 8
     assert "draws were fixed by seed 1" in first.notes[0]

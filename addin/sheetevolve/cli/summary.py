@@ -52,9 +52,8 @@ def print_result(result: Result, written: Path | None, wanted: Path | None) -> N
     )
     if len(answer.genes) > MOST_ROWS:
         changed = sum((x.before or 0) != x.after for x in answer.genes)
-        out.print(
-            f"{changed:,} of {len(answer.genes):,} adjustable cells changed, and {sum(bool(x.bound) for x in answer.genes):,} are at a bound.\n"
-        )
+        at_bounds = sum(bool(x.bound) for x in answer.genes)
+        out.print(f"{changed:,} of {len(answer.genes):,} adjustable cells changed; {at_bounds:,} are at a bound.\n")
     print_table(
         ("Constraint", "Label", "Value", "Limit", "State", "Shadow price"),
         [

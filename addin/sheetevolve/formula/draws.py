@@ -134,7 +134,9 @@ class Draws:
             return None
         area = Area(f"[draws {number} of {cell.address}]{cell.sheet}".lower(), 1, 1, height, width)
         self.cells[cell] += area.cells()
-        return _filled_in(f"IF(z,{_WHOLE},a+(b-a)*u)", cell, u=Reference.to(area), a=parts[2], b=parts[3], z=parts[4])
+        # An array, because a formula of the older kind would read only one cell of a reference.
+        draws = Call("VSTACK", (Reference.to(area),))
+        return _filled_in(f"IF(z,{_WHOLE},a+(b-a)*u)", cell, u=draws, a=parts[2], b=parts[3], z=parts[4])
 
     def _cell(self, part: Expression, home: Cell) -> Cell | None:
         if isinstance(part, Name) and (text := self._book.definition(part.name, home.sheet)):

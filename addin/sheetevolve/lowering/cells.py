@@ -338,7 +338,9 @@ class Lowering:
             return {home: filled(result)}
         area = saved = area or home.area
         array = result if isinstance(result, Array) else Array([result], 1, 1)
-        if area.size > 1 if array.size else spills and array.shape != (area.height, area.width):
+        if array.size and (spills or area.size > 1):
+            raise Unsupported("spills a result whose size evolves")
+        if spills and array.shape != (area.height, area.width):
             if not array.constant:
                 raise Unsupported("spills a result whose size is not the saved one")
             area = area._replace(bottom=area.top + array.height - 1, right=area.left + array.width - 1)

@@ -71,7 +71,10 @@ def unadjustable(cells: Iterable[Cell], book: Workbook, taken: set[Cell]) -> Ite
     """Adds the cells to `taken` as it goes."""
     for cell in cells:
         if cell in book.formulas:
-            yield f"{cell} holds a formula, so it cannot be adjusted. Choose the cells that it reads, or use --replace-formulas."
+            yield (
+                f"{cell} holds a formula, so it cannot be adjusted. "
+                "Choose the cells that it reads, or use --replace-formulas."
+            )
         elif cell in taken:
             yield f"{cell} is in two adjustable ranges. Leave it out of one of them."
         taken.add(cell)

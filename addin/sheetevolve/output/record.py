@@ -44,7 +44,9 @@ def cannot_continue(cause: str) -> UserError:
 
 
 def _signature(layout: Layout) -> str:
-    described = [layout.space.chromosomes, layout.declared.tolist(), sorted(layout.choices.items())]
+    """Records keep this hash, so its parts are named one by one and must not change."""
+    chromosomes = [(x.kind, x.first, x.end, x.total, x.width) for x in layout.space.chromosomes]
+    described = [chromosomes, layout.declared.tolist(), sorted(layout.choices.items())]
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
 
 

@@ -52,7 +52,10 @@ class Styles:
                 ' applyNumberFormat="1" applyFont="1" applyFill="1" applyAlignment="1"' + ' quotePrefix="1"' * quoted
             )
             inside = f'<alignment horizontal="{alignment}" indent="{int(alignment == "left")}"/>' if alignment else ""
-            cell_format = f'<xf numFmtId="{self._number(number_format)}" fontId="{font}" fillId="{fill}" borderId="0" xfId="0"{flags}>{inside}</xf>'
+            cell_format = (
+                f'<xf numFmtId="{self._number(number_format)}" fontId="{font}" fillId="{fill}" '
+                f'borderId="0" xfId="0"{flags}>{inside}</xf>'
+            )
             self._indices[key] = self._find_or_add("cellXfs", cell_format)
         return self._indices[key]
 

@@ -119,7 +119,8 @@ def remarks(outcome: Outcome) -> list[str]:
     lines = [f"Stopped because {stop_reason(outcome.conclusion)}, after {trials}{failed}."]
     if found := outcome.uncertainty:
         lines.append(
-            f"Each trial saw the same {found.draws:,} random draws. The figures here are from {found.fresh_draws:,} fresh ones."
+            f"Each trial saw the same {found.draws:,} random draws. "
+            f"The figures here are from {found.fresh_draws:,} fresh ones."
         )
         for goal in outcome.problem.model.goals[:_MOST_LISTED]:
             what = {"": "mean", "mean": "mean", "stdev": "standard deviation"}.get(

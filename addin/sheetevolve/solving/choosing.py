@@ -208,7 +208,10 @@ def _refuse_certain_failure(compiled: Compiled) -> None:
 def total_failure(problem: Problem) -> UserError:
     """The message for a run in which every trial failed."""
     of, values = problem.slice, problem.layout.values(problem.sample(1)[0])
-    found = {**dict(zip(of.inputs, values)), **of.calculate(values).values}
+    calculation = of.calculate(values)
+    if calculation.failures:
+        return next(iter(calculation.failures.values()))
+    found = {**dict(zip(of.inputs, values)), **calculation.values}
 
     def value_of(cell: Cell) -> Value:
         return found.get(cell, of.value(cell))

@@ -81,7 +81,8 @@ class Simulation:
         self.count = problem.model.options.draws or affordable
         if self.count * max(len(inputs), len(outputs) * FRESH_SETS) > _MOST_NUMBERS:
             raise UserError(
-                f"{self.count:,} draws of this model would pass {_MOST_NUMBERS:,} numbers, which is our limit. Give fewer with --draws."
+                f"{self.count:,} draws of this model would pass {_MOST_NUMBERS:,} numbers, which is our limit. "
+                "Give fewer with --draws."
             )
 
     def _split(self, nodes: Sequence[Node]) -> None:

@@ -11,7 +11,7 @@ from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.special import exp, ln, special, sqrt
 from sheetevolve.lowering.operands import Array
 from sheetevolve.lowering.registry import Strict, doubting, function, refuse
-from sheetevolve.lowering.scalar import NUMBER
+from sheetevolve.lowering.scalar import BLANK, NUMBER
 
 TEN = node(10)
 
@@ -70,7 +70,9 @@ def quotient(x: Strict, divisor: Strict) -> Node:
     return truncate(x / divisor)
 
 
-def _whole_numbers(arrays: tuple[Array, ...]) -> list[Node]:
+def _whole_numbers(given: tuple[Array, ...]) -> list[Node]:
+    """An argument that is one empty cell is left out."""
+    arrays = [x for x in given if x is None or x.count > 1 or x.at(0, 0).kinds != BLANK]
     if not arrays or any(x is None or any(item.kinds != NUMBER for item in x.every_item()) for x in arrays):
         refuse("on anything but numbers")
     items = [item.data for array in arrays for item in array.every_item()]

@@ -5,11 +5,11 @@ and otherwise when the others have settled or the time is nearly up.
 """
 
 import math
-import threading
 import time
 from contextlib import suppress
 from copy import copy
-from functools import cached_property
+from functools import cache, cached_property
+from multiprocessing.pool import AsyncResult, ThreadPool
 
 import numpy as np
 
@@ -35,12 +35,22 @@ _ROUNDING = 1e-9
 _FARTHEST_PROOF = 1e9
 _LARGE = 2000
 """Columns. With more, the other members have a few turns first."""
+_SOLVER_THREADS = 16
+
+
+@cache
+def _solver_threads() -> ThreadPool:
+    """SCIP crashes the process once more than 64 different threads have used it, so the same few serve every run.
+
+    These are daemons, so a solver that overruns does not hold up the exit.
+    """
+    return ThreadPool(_SOLVER_THREADS)
 
 
 class Solvers(Member):
     def __init__(self, board: Board) -> None:
         super().__init__(board)
-        self._thread: threading.Thread | None = None
+        self._work: AsyncResult[None] | None = None
         self._scip: Scip | None = None
         self._deadline = math.inf
         self._terms = 0.0
@@ -73,8 +83,7 @@ class Solvers(Member):
         is_alone = board.structure.threads == 1 or board.counts_generations
         reserve = left * _LEFT_ON_ONE_CORE if is_alone else min(left * _LEFT_TO_POLISH[0], _LEFT_TO_POLISH[1])
         self._deadline, self._best = time.monotonic() + left - reserve, board.best
-        self._thread = threading.Thread(target=self._try, args=(self.program, self._convex, board.best), daemon=True)
-        self._thread.start()
+        self._work = _solver_threads().apply_async(self._try, (self.program, self._convex, board.best))
         if is_alone or self._convex is not None:
             self.wait()
 
@@ -105,24 +114,22 @@ class Solvers(Member):
 
     @property
     def has_ended(self) -> bool:
-        return self._thread is not None and (
-            not self._thread.is_alive() or self._seconds_left() < -_SECONDS_TO_STOP / 2
-        )
+        return self._work is not None and (self._work.ready() or self._seconds_left() < -_SECONDS_TO_STOP / 2)
 
     @property
     def is_out_of_time(self) -> bool:
         return self._seconds_left() <= 0
 
     def wait(self) -> None:
-        while self._thread and not self.has_ended and self.board.seconds_left() > 0:
-            self._thread.join(0.05)
+        while self._work and not self.has_ended and self.board.seconds_left() > 0:
+            self._work.wait(0.05)
 
     def stop(self) -> None:
         self._deadline, waited = -math.inf, time.monotonic() + _SECONDS_TO_STOP
-        while self._thread and self._thread.is_alive() and time.monotonic() < waited:
+        while self._work and not self._work.ready() and time.monotonic() < waited:
             if self._scip:
                 self._scip.interrupt()
-            self._thread.join(0.02)
+            self._work.wait(0.02)
 
     def turn(self) -> Steps[Conclusion | None]:
         """Polishes what the solver found. It leaves the board as it is, because when this happens depends on timing."""
