@@ -4,6 +4,7 @@ What it finds is taken up only at points that do not depend on timing: at once i
 and otherwise when the others have settled or the time is nearly up.
 """
 
+import atexit
 import math
 import time
 from contextlib import suppress
@@ -44,7 +45,9 @@ def _solver_threads() -> ThreadPool:
 
     These are daemons, so a solver that overruns does not hold up the exit.
     """
-    return ThreadPool(_SOLVER_THREADS)
+    pool = ThreadPool(_SOLVER_THREADS)
+    atexit.register(pool.terminate)
+    return pool
 
 
 class Solvers(Member):
