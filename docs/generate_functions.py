@@ -27,16 +27,16 @@ _LIMITS = """
 |---|---|
 | An evolving number turned into text, other than a criterion such as `">"&A1` or a whole number with at most 400 values | Text is chosen and looked up, never built |
 | INDIRECT with evolving text or in R1C1 style | It could read any cell |
-| A result whose size evolves, except OFFSET or `A1:INDEX(...)` inside an aggregate | The tape has a fixed length |
+| A result whose size evolves, such as FILTER's, that spills into the sheet. Inside one formula it is compiled | The cells that it fills would change |
 | Text read as a date or an amount, but for `2024-01-31` | Excel's reading depends on the country |
-| SORT, GCD, LCM and TREND on anything but numbers; TREND with several variables | Only the common case is compiled |
+| SORT, GCD, LCM and TREND on anything but numbers; TREND with several variables; LINEST's statistics | Only the common case is compiled |
 | An array as the row or column number of INDEX, VLOOKUP or HLOOKUP; ISBLANK and its kin in more cells than their array fills | Excel's result depends on its version, or on the size of the entry |
 
 For a few arguments only the candidates concerned are recalculated: IRR on flows that change sign more
 than once, binary XLOOKUP on unsorted keys, TAN and its kin at a pole, date arithmetic before March 1900,
 and arithmetic on an OFFSET range that grows past the cells in use.
 
-RAND and RANDBETWEEN are drawn once from the seed and stay fixed for the run. TODAY and NOW are read once.
+RAND, RANDBETWEEN, RANDARRAY and @RISK's functions are [simulated](models.md#uncertainty). TODAY and NOW are read once.
 """
 
 

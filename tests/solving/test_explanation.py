@@ -57,7 +57,7 @@ def test_a_conflict_is_infeasible_and_needs_each_member(make_book, seed):
 def test_an_infeasible_roster_names_the_day():
     result = sheetevolve.solve(ROOT / "workbooks" / "RECIPES.xlsx", "Roster", set="D22=6", time_limit=3)
     assert result.report.conflict.is_proved
-    assert "D17 >= D22" in [x.text for x in result.report.conflict.members]
+    assert {x["label"] for x in result.as_json()["conflict"]} == {"E, Wed", "L, Wed", "N, Wed"}
 
 
 def test_the_cells_that_run_away_are_named(make_book):
@@ -93,3 +93,11 @@ def test_standard_errors_and_parameters_that_cannot_be_told_apart(make_book):
 def test_nists_certified_errors():
     errors = sheetevolve.solve(CORPUS / "hard" / "fit-BoxBOD.xlsx").report.fit.standard_errors
     assert [*errors.values()] == pytest.approx([12.354515, 0.10455993], rel=1e-4)
+
+
+def test_a_frontier_ends_at_once_where_the_return_is_out_of_reach(make_book):
+    book = make_book({"A1": 0.5, "A2": 0.5, "B1": "=SQRT(A1*A1+4*A2*A2)", "B2": "=A1+3*A2", "C2": 1})
+    model = {"minimize": "B1", "budget": "A1:A2=0..1", "subject_to": "B2>=C2"}
+    points = sheetevolve.solve(book, vary="C2=1..4;steps 4", **model).as_json()["sweep"]
+    assert [x["fitness"] for x in points] == pytest.approx([0.8**0.5, 1.25**0.5, 2, None])
+    assert "no values can meet" in sheetevolve.solve(book, set="C2=4", **model).stop_reason

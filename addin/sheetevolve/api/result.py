@@ -194,9 +194,7 @@ class Result(Outcome):
         model = self.problem.model
         names = [self.report.name(goal.cell) for goal in model.goals[:2]]
         if self.swept:
-            points = [
-                (x.value, x.fitness) for x in self.swept.points if x.status != "infeasible" and x.fitness is not None
-            ]
+            points = [(x.value, x.fitness) for x in self.swept.points if x.fitness is not None]
             xs, ys = [x for x, _ in points], [y for _, y in points]
             picture = plot_png(model.sheet, xs, {names[0]: {"Best": ys}}, self.report.name(self.swept.cell))
         elif self.front:

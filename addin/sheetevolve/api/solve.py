@@ -24,6 +24,7 @@ from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Memory
 from sheetevolve.solving.choosing import Setup
 from sheetevolve.solving.compiled import Compiled
+from sheetevolve.solving.evaluators import MirrorEvaluator
 from sheetevolve.solving.layout import Choices
 from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.pipeline import prepare, run
@@ -138,14 +139,21 @@ class Job:
 
     def _sweep(self, cell: Cell, values: list[float], memory: Memory, cancelled: Callable[[], bool]) -> Swept:
         """Each solve starts from the answer of the one before."""
-        setup, points = replace(self.setup, sweep=Sweep({cell: (min(values), max(values))})), []
+        is_verified = isinstance(self.compiled.evaluator, MirrorEvaluator)
+        setup, points = (
+            replace(self.setup, sweep=Sweep({cell: (min(values), max(values))}), is_verified=is_verified),
+            [],
+        )
+        book = self.problem.book.with_values(self.problem.slice.baseline.values)
         for value in takewhile(lambda _: not cancelled(), values):
-            job = Job.prepare(
-                with_inputs(self.problem.book, {cell: value}), self.stored, setup, self.problem.layout.choices
-            )
+            job = Job.prepare(with_inputs(book, {cell: value}), self.stored, setup, self.problem.layout.choices)
             seeds = np.clip(memory.population[:1], *job.problem.space.box)
             found = job.run(Memory(seeds, {}), cancelled)
-            points.append(SweepPoint(value, found.status, found.fitness, found.cells))
+            points.append(
+                SweepPoint(
+                    value, found.status, found.fitness if found.status in ("optimal", "feasible") else None, found.cells
+                )
+            )
             memory = found.memory
         return Swept(cell, points)
 

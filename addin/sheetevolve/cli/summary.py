@@ -22,8 +22,8 @@ def print_model(job: Job) -> None:
     print_table(("", ""), [("  " + flag, text) for flag, text in describe(model, job.problem.references)])
 
 
-def _brief(number: float | None) -> str:
-    return "" if number is None else display(number, 6)
+def _brief(number: float | None, digits: int = 6) -> str:
+    return "" if number is None else display(number, digits)
 
 
 def print_result(result: Result, written: Path | None, wanted: Path | None) -> None:
@@ -42,7 +42,7 @@ def print_result(result: Result, written: Path | None, wanted: Path | None) -> N
                 report.label(cell),
                 report.shown(cell, before),
                 report.shown(cell, after),
-                _brief(errors.get(cell)),
+                _brief(errors.get(cell), 4),
                 remark,
             )
             for cell, before, after, remark in rows
@@ -75,7 +75,10 @@ def print_result(result: Result, written: Path | None, wanted: Path | None) -> N
         print_table(("In conflict", "Label", "Alone, it must give by"), members, numeric=(2,))
     if swept := report.swept:
         goal = answer.goals[0].goal.cell
-        points = [(report.shown(swept.cell, x.value), report.shown(goal, x.fitness), x.status) for x in swept.points]
+        points = [
+            (report.shown(swept.cell, x.value), "" if x.fitness is None else report.shown(goal, x.fitness), x.status)
+            for x in swept.points
+        ]
         print_table((report.name(swept.cell), report.name(goal), ""), points, numeric=(0, 1))
     first, *others = report.sentences()
     out.print(first, style="bold green" if result.succeeded else "bold red")

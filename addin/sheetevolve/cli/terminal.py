@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,14 @@ from rich.text import Text
 from sheetevolve.errors import UserError
 
 # Markup is off, so that a sheet called [red] stays text.
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+_WIDTH_IN_A_FILE = 160
+out = Console(
+    markup=False,
+    highlight=False,
+    emoji=False,
+    soft_wrap=True,
+    width=None if sys.stdout and sys.stdout.isatty() else _WIDTH_IN_A_FILE,
+)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 EXIT_NO_ANSWER, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
@@ -30,7 +38,9 @@ def print_table(
     shown = [i for i in range(len(headings)) if any(row[i] for row in rows[:MOST_ROWS])]
     table = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
     for i in shown:
-        table.add_column(Text(headings[i]), justify="right" if i in numeric else "left", overflow="fold")
+        table.add_column(
+            Text(headings[i]), justify="right" if i in numeric else "left", overflow="fold", no_wrap=i in numeric
+        )
     for row in rows[:MOST_ROWS]:
         table.add_row(*(Text(row[i]) for i in shown))
     if rows:

@@ -20,7 +20,7 @@ from sheetevolve.workbook.package import Package, parse_xml
 from sheetevolve.workbook.sheet_text import escape_text
 
 COLOURS = ("2F6FB2", "E08A1E")
-ROWS_COVERED = 18
+ROWS_COVERED = 19
 _TYPES = "application/vnd.openxmlformats-officedocument."
 
 
@@ -59,7 +59,7 @@ def add_charts(package: Package, sheet_part: str, charts: Sequence[Chart]) -> st
 
 def _scatter(chart: Chart) -> ScatterChart:
     scatter = ScatterChart(scatterStyle="lineMarker", varyColors=False)
-    scatter.anchor, scatter.width, scatter.height = chart.corner.address, 12, 8
+    scatter.anchor, scatter.width, scatter.height = chart.corner.address, 11, 8
     scatter.roundedCorners = False
     for holder, text in zip((scatter, scatter.x_axis, scatter.y_axis), (chart.title, *chart.axes)):
         holder.title = escape_text(text)

@@ -41,7 +41,12 @@ class Report:
 
     def label(self, cell: Cell) -> str:
         problem = self.outcome.problem
-        return label_of(problem.book, cell, [genes.area for genes in problem.model.genes])
+        is_in_a_row = any(cell._replace(column=cell.column + side) in self._limited for side in (-1, 1))
+        return label_of(problem.book, cell, [genes.area for genes in problem.model.genes], is_in_a_row)
+
+    @cached_property
+    def _limited(self) -> set[Cell]:
+        return {self.source(x.rule) for x in self.outcome.answer.constraints}
 
     def name(self, cell: Cell) -> str:
         address = self.outcome.problem.references.show(cell.area)

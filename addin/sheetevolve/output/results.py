@@ -21,7 +21,7 @@ from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
 
-_WIDTHS: list[float] = [22, 30, 14, 14, 18, 14, 14, 14]
+_WIDTHS: list[float] = [20, 27, 13, 13, 15, 14, 11, 11]
 _CHART_COLUMNS = 1, 4
 _ROWS_ON_THE_PAGE = 20
 _MOST_POINTS = 1000
@@ -168,7 +168,7 @@ class _Page:
         genes = [self._show(cell.area) for cell in problem.layout.cells]
         first = self._header((self._show(swept.cell.area), "Status", self._show(goal.area), *genes), texts=2)
         for x in swept.points:
-            fitness = self._numbers(goal, x.fitness if x.status in ("optimal", "feasible") else None)
+            fitness = self._numbers(goal, x.fitness)
             self.sheet.add(
                 *self._numbers(swept.cell, x.value, style=Style.NOTE),
                 Entry(x.status, Style.NOTE),
@@ -228,7 +228,7 @@ class _Page:
 
 def _brief_format(value: Value) -> str:
     """Six digits. The cell keeps them all."""
-    if not isinstance(value, float) or not math.isfinite(value) or float(f"{value:.6g}") == value:
+    if not isinstance(value, float) or not math.isfinite(value) or math.isclose(float(f"{value:.6g}"), value):
         return ""
     if not 1e-3 <= abs(value) < 1e11:
         return "0.000E+00"

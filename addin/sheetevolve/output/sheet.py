@@ -27,6 +27,7 @@ _MARK = "sheetevolve_made"
 _PRINT_AREA = "_xlnm.Print_Area"
 _CONTENT = _MARK + "_content"
 _SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
+_MARGINS = "left", "right", "top", "bottom", "header", "footer"
 _LONGEST_NAME, _LONGEST_TEXT = 31, 32_767
 
 
@@ -128,6 +129,7 @@ def _worksheet(sheet: NewSheet) -> Element:
     for i, width in enumerate(sheet.widths, 1):
         etree.SubElement(columns, MAIN + "col", min=str(i), max=str(i), width=str(width), customWidth="1")
     etree.SubElement(root, MAIN + "sheetData")
+    etree.SubElement(root, MAIN + "pageMargins", dict.fromkeys(_MARGINS, "0.4"))
     etree.SubElement(
         root,
         MAIN + "pageSetup",

@@ -25,7 +25,7 @@ class Style(Enum):
     NOTE = False, 11, "", "left"
     HEADER = True, 11, "F0F2F5", "left"
     NUMBER_HEADER = True, 11, "F0F2F5", "right"
-    ADJUSTABLE = False, 11, "FFF2B3", ""
+    ADJUSTABLE = False, 11, "FFF2B3", "right"
     FITNESS = True, 11, "C8EBC8", ""
     REMARK = False, 11, "", "right"
     SMALL = False, 9, "", ""

@@ -12,6 +12,7 @@ import numpy as np
 from sheetevolve.search.board import SAME, WORTH_WAITING, Board, Member
 from sheetevolve.search.members.annealing import Annealing
 from sheetevolve.search.members.apart import Apart
+from sheetevolve.search.members.contradiction import Contradiction
 from sheetevolve.search.members.covariance import CovarianceAdaptation
 from sheetevolve.search.members.descent import Descent
 from sheetevolve.search.members.enumeration import Enumeration
@@ -27,7 +28,7 @@ from sheetevolve.search.protocol import Conclusion, Memory, Method, Point, Score
 from sheetevolve.search.runaway import runs_away
 from sheetevolve.search.space import Floats, Space
 
-OPENERS: list[type[Member]] = [LinearModel, Enumeration, Descent]
+OPENERS: list[type[Member]] = [LinearModel, Contradiction, Enumeration, Descent]
 """Each has one turn, in this order."""
 SEARCHERS: list[type[Member]] = [
     Apart,

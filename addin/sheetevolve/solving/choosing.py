@@ -16,7 +16,7 @@ from sheetevolve.solving.diagnosis import NeedsExcel, failure, foreign_part
 from sheetevolve.solving.evaluators import MirrorEvaluator, RecalculatingEvaluator, by_ironcalc, by_our_functions
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.mirror import compile_slice, refuse_contested
-from sheetevolve.solving.notes import Note, Obstacle, Topic
+from sheetevolve.solving.notes import Check, Note, Obstacle, Topic
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.simulation import SimulatingEvaluator, Simulation
 from sheetevolve.solving.sweep import Sweep
@@ -37,6 +37,8 @@ class Setup:
     threads: int | None = None
     live: LiveSheet | None = None
     sweep: Sweep | None = None
+    is_verified: bool = False
+    """Whether this model's mirror has passed already, with other inputs. Each winner is still confirmed."""
 
     def __post_init__(self) -> None:
         if self.evaluator not in EVALUATORS or (self.threads is not None and self.threads < 1):
@@ -63,9 +65,11 @@ def _on_mirror(problem: Problem, setup: Setup) -> Compiled:
     except UserError as refusal:
         return by_recalculation(problem, setup, _obstacle(refusal, problem, setup))
     start = problem.space.start if layout.values(problem.space.start) == layout.originals else None
-    verdict, checks = verify(mirror, problem.sample(probe_count(mirror)), start)
-    if isinstance(verdict, Disagrees):
-        return after_dispute(problem, setup, verdict)
+    checks: tuple[Check, ...] = ()
+    if not (shared and setup.is_verified):
+        verdict, checks = verify(mirror, problem.sample(probe_count(mirror)), start)
+        if isinstance(verdict, Disagrees):
+            return after_dispute(problem, setup, verdict)
     return Compiled(
         problem, MirrorEvaluator(mirror, setup.threads or os.cpu_count() or 1, problem.space), checks=checks
     )

@@ -6,15 +6,16 @@ Errors are ignored, which can only let more candidates in, unless the model catc
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from sheetevolve.graph.flat import flatten
-from sheetevolve.graph.nodes import ZERO, make, node
+from sheetevolve.graph.flat import Flat, flatten
+from sheetevolve.graph.nodes import ZERO, Node, make, node
 from sheetevolve.graph.primitives import PRIMITIVES, Fails, Op
 from sheetevolve.search.protocol import Program, Row
-from sheetevolve.search.space import Floats, Space
+from sheetevolve.search.space import Chromosome, Floats, Space
 from sheetevolve.solving.scoring import Scoring
 from sheetevolve.solving.switches import MOST_VALUES, Columns, NeedsBounds, Sum, Unsuited, weighted
 from sheetevolve.solving.tabulating import MOST_NODES, Parts
@@ -27,12 +28,49 @@ _TRUSTED_NUMBERS = 1e-7, 1e9
 """SCIP's tolerances are absolute, so it proves nothing of a program with a coefficient or limit outside these."""
 _ONE_OPERAND = (Op.SQRT, Op.EXP, Op.LN, Op.SIN, Op.COS)
 _CURVES = (*_ONE_OPERAND, Op.MULTIPLY, Op.DIVIDE, Op.POWER, Op.TAN, Op.TANH)
+_POLYNOMIAL = (
+    Op.INPUT,
+    Op.CONSTANT,
+    Op.ADD,
+    Op.SUBTRACT,
+    Op.FINAL_ADD,
+    Op.FINAL_SUBTRACT,
+    Op.MULTIPLY,
+    Op.SQRT,
+    Op.AFTER,
+)
 _KINKS = (Op.MIN, Op.MAX, Op.ABS)
 
 
 def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row], with_cost: bool = True) -> Program | None:
     """None if the model has no such form. Where limits are missing they are guessed, and it is not `complete`."""
-    flat = flatten([scoring.exact_costs[0] if with_cost else ZERO, *scoring.gaps])
+    cost = scoring.exact_costs[0] if with_cost else ZERO
+    if space.real.all() and len(linear_rows) == len(scoring.prices) and all(row[3] == math.inf for row in linear_rows):
+        program = _polynomial_cost(cost, tuple(space.low.tolist()), tuple(space.high.tolist()), space.chromosomes)
+        if program:
+            return program._replace(rows=(*program.rows, *linear_rows))
+    hard = {i: is_equality for i, is_equality in enumerate(scoring.equalities) if scoring.prices[i] == math.inf}
+    return _restate(flatten([cost, *scoring.gaps]), hard, space, linear_rows)
+
+
+@lru_cache(maxsize=1)
+def _polynomial_cost(
+    cost: Node, low: tuple[float, ...], high: tuple[float, ...], chromosomes: tuple[Chromosome, ...]
+) -> Program | None:
+    """It needs no bounds from the constraints. So a sweep that moves only their limits restates it once."""
+    flat = flatten([cost])
+    if np.isin(flat.ops, _POLYNOMIAL, invert=True).any():
+        return None
+    lows, highs = np.array(low), np.array(high)
+    program = _restate(flat, {}, Space(chromosomes, lows, highs, np.clip(0.0, lows, highs)), ())
+    return program if program and program.complete else None
+
+
+def _restate(flat: Flat, equalities: Mapping[int, bool], space: Space, linear_rows: Sequence[Row]) -> Program | None:
+    """The outputs of `flat` are the cost, and then each constraint's gap.
+
+    `equalities` tells for each hard constraint, by its number, whether it is an equality.
+    """
     if len(flat.ops) > MOST_NODES or space.size > _MOST_COLUMNS:
         return None
     if space.real.all() and np.isin(flat.ops, (*_ONE_OPERAND, Op.POWER)).sum() > _MOST_CURVES:
@@ -44,9 +82,9 @@ def restate(scoring: Scoring, space: Space, linear_rows: Sequence[Row], with_cos
 
     def attempt(tabulates_curves: bool) -> Program:
         try:
-            return _Restating(parts, space, low, high, tabulates_curves).program(scoring)
+            return _Restating(parts, space, low, high, tabulates_curves).program(equalities)
         except NeedsBounds:
-            return _Restating(parts, space, *guessed, tabulates_curves).program(scoring)._replace(complete=False)
+            return _Restating(parts, space, *guessed, tabulates_curves).program(equalities)._replace(complete=False)
 
     try:
         # Tables pay if they leave nothing curved. Otherwise SCIP does better with the curves themselves.
@@ -83,14 +121,10 @@ class _Restating:
         """The nodes that rest on a curve which is not defined everywhere within the bounds."""
         self._is_complete = True
 
-    def program(self, scoring: Scoring) -> Program:
+    def program(self, equalities: Mapping[int, bool]) -> Program:
         parts, columns = self._parts, self._columns
         top, *outputs = parts.flat.outputs.tolist()
-        hard = [
-            (x, is_equality)
-            for x, is_equality, price in zip(outputs, scoring.equalities, scoring.prices)
-            if price == math.inf
-        ]
+        hard = [(outputs[i], is_equality) for i, is_equality in equalities.items()]
         top, root = self._inside_root(top)
         self._restate([top, *(x for x, _ in hard)])
         cost = self._sums[top]

@@ -1,6 +1,8 @@
 """What the sheet itself calls a cell, and how it shows its number."""
 
+import re
 from collections.abc import Sequence
+from itertools import islice
 
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.cell_formats import bare_format, shown_precision
@@ -9,25 +11,41 @@ from sheetevolve.workbook.values import Value, display
 
 _REACH_LEFT, _REACH_UP = 40, 200
 _LONGEST = 60
+_CURRENCY = re.compile(r"\[\$([^-\]]*)[^\]]*\]|([$€£¥])")
 _MOST_ROUNDING = 0.005
 """A format that would change a number by a larger share is not used."""
 
 
-def label_of(book: Workbook, cell: Cell, adjustable: Sequence[Area] = ()) -> str:
-    """The nearest typed text to the left of a cell, and above it. Text in an adjustable cell is no heading."""
-    found = []
-    for down, across, reach in ((0, 1, _REACH_LEFT), (1, 0, _REACH_UP)):
-        for n in range(1, reach):
-            neighbour = Cell(cell.sheet, cell.row - n * down, cell.column - n * across)
-            text, is_formula = book.values.get(neighbour), neighbour in book.formulas
-            if isinstance(text, float) or any(area.holds(neighbour) for area in adjustable):
-                continue
-            if isinstance(text, str) and not is_formula and any(map(str.isalnum, text)):
-                found.append(" ".join(text.split())[:_LONGEST])
+def label_of(book: Workbook, cell: Cell, adjustable: Sequence[Area] = (), is_in_a_row: bool = False) -> str:
+    """The nearest typed text to the left of a cell, and above it. Text in an adjustable cell is no heading.
+
+    An empty cell ends the search upward, unless the cell is one of a row that only headings can tell apart.
+    """
+
+    def is_heading(place: Cell) -> bool:
+        text = book.values.get(place)
+        is_typed = place not in book.formulas and not any(area.holds(place) for area in adjustable)
+        return isinstance(text, str) and is_typed and any(map(str.isalnum, text))
+
+    to_the_left = (cell._replace(column=column) for column in range(cell.column - 1, 0, -1)[:_REACH_LEFT])
+    found, is_past_a_gap = [*islice(filter(is_heading, to_the_left), 1)], False
+    for above in (cell._replace(row=row) for row in range(cell.row - 1, 0, -1)[:_REACH_UP]):
+        beside = (above._replace(column=above.column + side) for side in (-1, 1))
+        if is_heading(above) and (not is_past_a_gap or any(map(is_heading, beside))):
+            found.append(above)
+            break
+        if _is_empty(book, above) and not any(x.holds(above) for x in adjustable):
+            is_past_a_gap = True
+            if not is_in_a_row:
                 break
-            if text is None and not is_formula and (down or neighbour.column < 1):
-                break
-    return ", ".join(found)
+    # A label from across an empty cell may belong to another table. The cell's own heading is the safer one.
+    if len(found) == 2 and found[1].row == cell.row - 1 and _is_empty(book, cell._replace(column=cell.column - 1)):
+        del found[0]
+    return ", ".join(" ".join(str(book.values[place]).split())[:_LONGEST] for place in found)
+
+
+def _is_empty(book: Workbook, cell: Cell) -> bool:
+    return cell not in book.values and cell not in book.formulas
 
 
 def shows_enough(value: Value, number_format: str) -> bool:
@@ -38,10 +56,18 @@ def shows_enough(value: Value, number_format: str) -> bool:
 
 
 def as_shown(value: Value, number_format: str) -> str:
-    """With its format's decimals, separators and percent sign."""
+    """With its format's decimals, separators, currency and percent sign."""
     code = bare_format(number_format).split(";")[0]
     precision = shown_precision(code)
     if not isinstance(value, float) or precision is None or precision.scientific or precision.decimals < 0:
         return display(value)
     commas = "," * ("," in code)
-    return f"{value:{commas}.{precision.decimals - 2}%}" if "%" in code else f"{value:{commas}.{precision.decimals}f}"
+    if "%" in code:
+        return f"{value:{commas}.{max(precision.decimals - 2, 0)}%}"
+    sign, digits = "-" * (value < 0), f"{abs(value):{commas}.{precision.decimals}f}"
+    currency = _CURRENCY.search(number_format)
+    if not currency or not (symbol := currency[1] or currency[2]):
+        return sign + digits
+    return (
+        f"{sign}{digits} {symbol}" if re.search("[0#]", number_format[: currency.start()]) else sign + symbol + digits
+    )
