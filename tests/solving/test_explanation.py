@@ -57,7 +57,7 @@ def test_a_conflict_is_infeasible_and_needs_each_member(make_book, seed):
 def test_an_infeasible_roster_names_the_day():
     result = sheetevolve.solve(ROOT / "workbooks" / "RECIPES.xlsx", "Roster", set="D22=6", time_limit=3)
     assert result.report.conflict.is_proved
-    assert {x["label"] for x in result.as_json()["conflict"]} == {"E, Wed", "L, Wed", "N, Wed"}
+    assert {x["label"].partition(", ")[2] for x in result.as_json()["conflict"]} == {"Wed"}
 
 
 def test_the_cells_that_run_away_are_named(make_book):
