@@ -21,7 +21,7 @@ from scipy.optimize import differential_evolution
 
 from benchmarks.mirror_speed import SAMPLE
 from benchmarks.sheets import landscape
-from sheetevolve.api.solve import Job, Settings
+from sheetevolve.api.job import Job, Settings
 from sheetevolve.search.driver import Driver
 from sheetevolve.search.space import Kind
 from sheetevolve.solving.compiled import Compiled

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.peer import rate
-from sheetevolve.api.solve import Job
+from sheetevolve.api.job import Job
 from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.evaluators import by_ironcalc
 

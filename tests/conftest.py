@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, settings
 from openpyxl.workbook.defined_name import DefinedName
 
 from sheetevolve.cli.main import main
+from tests.excel import calc
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
@@ -125,9 +126,9 @@ def private_state(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def running_office(tmp_path_factory):
-    from tests.excel.office import Office, python_with_uno
+    from tests.excel.office import Office
 
-    if not shutil.which("soffice") or not python_with_uno():
+    if not calc.is_available():
         lacking("LibreOffice with its Python bridge")
     with Office(tmp_path_factory.mktemp("office")) as office:
         yield office

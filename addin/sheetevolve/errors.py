@@ -2,6 +2,8 @@
 
 from enum import Enum
 
+EXIT_NO_ANSWER, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
+
 
 class UserError(Exception):
     """Bad input. The message names the cell or file, and the remedy."""

@@ -4,62 +4,46 @@ So the host's code for Windows runs here on real xlwings Book, Sheet, Range and 
 AppleScript layers do not run, and AutoSave, events and a busy Excel are simulated.
 """
 
-import json
-import shutil
-import subprocess
 import threading
-from functools import cache
 from pathlib import Path
 
 import xlwings
 from xlwings import base_classes
 
 from sheetevolve.workbook.address import Area, quote_sheet
+from tests.excel.calc import Calc, CalcRefused, international
 
 
 class com_error(Exception):
     """Named as pywin32 names it."""
 
 
-@cache
-def python_with_uno():
-    beside_office = Path(shutil.which("soffice") or ".").resolve().with_name("python")
-    candidates = filter(None, map(shutil.which, ["/usr/bin/python3", str(beside_office)]))
-    return next(
-        (x for x in candidates if subprocess.run([x, "-c", "import uno"], capture_output=True).returncode == 0), None
-    )
-
-
 class Office(base_classes.App):
     display_alerts = enable_events = selection = pid = None
 
     def __init__(self, profile):
-        command = [python_with_uno(), Path(__file__).with_name("uno_worker.py"), shutil.which("soffice"), profile]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self._lock = threading.Lock()
+        self._calc = Calc(profile)
         self.reset()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._process.communicate(timeout=60)
+        self._calc.close()
 
     def reset(self):
         self.busy, self.before_call, self.log = False, lambda name, arguments: None, []
         self._calculation, self.enable_events, self.display_alerts, self.selection = "automatic", True, True, None
+        self.as_user("speak_german", False)
         for book in self.as_user("open_books"):
             self.as_user("close", book)
 
     def as_user(self, name, *arguments):
         """Works even while Excel is too busy for us."""
-        with self._lock:
-            self._process.stdin.write(json.dumps([name, *arguments]) + "\n")
-            self._process.stdin.flush()
-            reply = json.loads(self._process.stdout.readline())
-        if "error" in reply:
-            raise com_error(-2147352567, reply["error"])
-        return reply["value"]
+        try:
+            return self._calc(name, *arguments)
+        except CalcRefused as refusal:
+            raise com_error(-2147352567, str(refusal)) from None
 
     def call(self, name, *arguments):
         self.before_call(name, arguments)
@@ -81,7 +65,19 @@ class Office(base_classes.App):
     books = property(lambda self: self)
     app = property(lambda self: self)
     engine = property(lambda self: self)
-    type = "desktop"
+    api = property(lambda self: self)
+    type, version = "desktop", "LibreOffice"
+
+    @property
+    def International(self):
+        return international(self.call("separators"))
+
+    def SpeakGerman(self):
+        self.as_user("speak_german", True)
+
+    def StayBusy(self, seconds):
+        self.busy = True
+        threading.Timer(seconds, setattr, (self, "busy", False)).start()
 
     @property
     def calculation(self):
@@ -116,7 +112,10 @@ class Book(base_classes.Book):
     def SaveCopyAs(self, path):
         self.call("save_copy", path)
 
-    def close(self):
+    def SaveAs(self, path, _):
+        self.call("save_copy", path)
+
+    def Close(self, _):
         self.call("close")
 
 
@@ -159,7 +158,7 @@ class Sheet(base_classes.Sheet):
     def delete(self):
         self.call("delete_sheet")
 
-    def copy(self, before, after):
+    def Copy(self, before, after):
         self.call("copy_sheet", after.book.key)
 
 

@@ -2,21 +2,37 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib.metadata import requires
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pytest
 import vbalidator
 from lxml import etree
 from oletools.olevba import VBA_Parser
+from packaging.requirements import Requirement
 from pyopenvba.interpreter import Interpreter
 
+from sheetevolve import UserError
 from sheetevolve.excel import builder, connection, launcher
 from sheetevolve.excel.doctor import examine
 from sheetevolve.excel.installer import Places, install, uninstall
+from sheetevolve.excel.live_book import scratch_file
+from sheetevolve.excel.native import Com
 from sheetevolve.workbook.package import unzip
+from tests.excel.office import com_error
+from tests.excel.vba import ribbon_interpreter
 
-CALLBACKS = {"OpenOptimiser": "optimise", "OpenDiscovery": "discover", "OpenSamples": "samples"}
+CALLBACKS = {
+    "OpenOptimiser": "optimise",
+    "SolveNow": "solve",
+    "OpenDiscovery": "discover",
+    "OpenSamples": "samples",
+    "OpenHelp": "help",
+}
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +58,7 @@ def test_the_build_repeats_and_each_ribbon_callback_exists(addin, modules, cli, 
     assert cli("addin", "build", "--output", tmp_path / "a.xlam").code == 0
     assert (tmp_path / "a.xlam").read_bytes() == addin
     actions = etree.fromstring(unzip(addin, "").parts["customUI/customUI.xml"]).xpath("//@onAction")
-    assert actions == [f"SheetEvolveRibbon.{name}" for name in ("OpenOptimiser", "OpenDiscovery", "OpenSamples")]
+    assert actions == [f"SheetEvolveRibbon.{name}" for name in CALLBACKS]
     assert all(f"Public Sub {name}(control As IRibbonControl)" in modules["SheetEvolveRibbon"] for name in CALLBACKS)
 
 
@@ -167,12 +183,57 @@ def test_the_launcher_returns_without_waiting_for_the_window(monkeypatch, tmp_pa
     assert options["cwd"] == Path.home() and {"stdin", "stdout", "stderr"} <= options.keys()
 
 
-def test_xlwings_exit_handler_is_taken_away():
-    script = (
-        "import atexit, types; layer = types.SimpleNamespace(cleanup=atexit.register(lambda: print('killed')))\n"
-        "from sheetevolve.excel.connection import tame; tame(layer); print(layer.N_COM_ATTEMPTS > 0)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split() == ["True"]
+def test_xlwings_may_not_end_hidden_excels_or_retry_for_ever():
+    layer = SimpleNamespace(Apps=type("Apps", (), {"cleanup": lambda: pytest.fail("killed")}), N_COM_ATTEMPTS=0)
+    connection.tame(layer)
+    assert layer.Apps.cleanup() is None and layer.N_COM_ATTEMPTS > 0
+
+
+def test_the_macro_hands_over_its_flags_as_data_and_returns_the_code():
+    flags = """--minimize "'Été & l''an'!B1" --subject-to "A1 <= 2" | del *"""
+    vba = ribbon_interpreter(while_python_runs="GiveOutcome 1, TakeFlags()")
+    assert (vba.run("SheetEvolveSolve", [flags]), vba.run("SheetEvolveMessage", [])) == (1, flags)
+    assert vba.run("SentCommand", []) == "import sheetevolve.cli.macro as macro;macro.main()"
+    assert ribbon_interpreter().run("SheetEvolveSolve", []) == 2
+
+
+def test_samples_and_the_manual_open_through_the_shell(cli, monkeypatch, tmp_path):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    monkeypatch.setattr("sheetevolve.api.examples.user_documents_path", lambda: tmp_path)
+    assert [cli("gui", flag).code for flag in ("--samples", "--manual")] == [0, 0]
+    assert opened[0] == (tmp_path / "sheetevolve samples" / "GHSAMPLE.xlsx").as_uri()
+    page = Path(url2pathname(urlparse(opened[1]).path))
+    for target, anchor in re.findall(r'href="([\w-]+\.html)#?([^"]*)"', page.read_text(encoding="utf-8")):
+        assert (f'id="{anchor}"' if anchor else "<h1>") in page.with_name(target).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(com_error(-2147221005, "Invalid class string"), "Excel was not found"), (OSError(-1743), "Automation")],
+)
+def test_a_refusal_of_the_very_first_call_is_put_plainly(monkeypatch, error, words):
+    monkeypatch.setattr(connection, "_running", Mock(side_effect=error))
+    with pytest.raises(UserError, match=words):
+        connection.active_book()
+
+
+def test_macos_may_refuse_excels_folder(monkeypatch):
+    monkeypatch.setattr("tempfile.mkdtemp", Mock(side_effect=PermissionError))
+    with pytest.raises(UserError, match="Privacy & Security"), scratch_file(Com(), ".xlsx"):
+        pytest.fail("there is no such file")
+
+
+def test_the_doctor_finds_a_qt_that_imports_but_cannot_start(tmp_path, monkeypatch):
+    install(places := Places.on("win32", tmp_path, tmp_path), Path(sys.executable))
+    monkeypatch.setenv("QT_QPA_PLATFORM", "absent")
+    assert "cannot open the window" in [*examine(places)][-1].text
+
+
+def test_an_intel_mac_is_held_to_a_numba_with_a_wheel():
+    mac = {"sys_platform": "darwin", "platform_machine": "x86_64", "extra": ""}
+    wanted = [x for x in map(Requirement, requires("sheetevolve")) if x.name == "numba"]
+    assert not all("0.63" in x.specifier for x in wanted if not x.marker or x.marker.evaluate(mac))
 
 
 LAYOUTS = {
@@ -203,12 +264,13 @@ def test_the_doctor_says_that_the_interpreter_has_moved_and_how_to_mend_it(tmp_p
     install(places, home / "old" / "python.exe")
     assert places.settings.read_bytes().isascii()
     monkeypatch.setattr(Places, "here", lambda: places)
-    monkeypatch.setattr(connection.xlwings, "engines", [SimpleNamespace(name="excel")])
+    monkeypatch.setattr(connection.xlwings, "engines", [])
     run = cli("addin", "doctor")
     assert (
         run.code == 1
         and f"has moved: {home / 'old' / 'python.exe'}" in run.out
         and "sheetevolve addin install" in run.out
+        and "Excel was not found" in run.out
     )
 
 

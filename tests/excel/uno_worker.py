@@ -1,6 +1,10 @@
-"""Runs under the Python that has `uno`. It starts LibreOffice on a private pipe and serves JSON lines on stdio."""
+"""Runs under the Python that has `uno`. It starts LibreOffice on a private pipe and serves JSON lines on stdio.
+
+Where Microsoft documents a limit or a refusal that LibreOffice lacks, it is added here.
+"""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -14,6 +18,25 @@ from com.sun.star.table import CellAddress
 FILTERS = {".xlsx": "Calc MS Excel 2007 XML", ".xls": "MS Excel 97"}
 COM_ERRORS = {532: -2146826281, 32767: -2146826246, 519: -2146826273, 524: -2146826265, 525: -2146826259}
 COM_NUM = -2146826252
+LONGEST_EVALUATED = 255
+
+
+def url(path):
+    """Under Wine, the root of this system is the drive Z."""
+    return Path(re.sub("(?i)^z:", "", path).replace("\\", "/")).as_uri()
+
+
+def outside_quotes(text, change):
+    pieces = re.split(r"""("[^"]*"|'[^']*')""", text)
+    return "".join(piece if number % 2 else change(piece) for number, piece in enumerate(pieces))
+
+
+def from_german(formula):
+    """Its arrays have one row, and a point between their items."""
+    if "{" not in formula and re.search(r"\d\.\d", re.sub('"[^"]*"', "", formula)):
+        raise ValueError("There's a problem with this formula.")
+    signs = {",": ".", ";": ","} | ({".": ","} if "{" in formula else {})
+    return outside_quotes(formula, lambda piece: piece.translate(str.maketrans(signs)))
 
 
 def properties(**values):
@@ -23,16 +46,23 @@ def properties(**values):
 class Server:
     def __init__(self, context):
         self.desktop = context.ServiceManager.createInstanceWithContext("com.sun.star.frame.Desktop", context)
-        self.books, self.parsers = {}, {}
+        self.books, self.parsers, self.is_german = {}, {}, False
+
+    def speak_german(self, on):
+        self.is_german = on
+
+    def separators(self):
+        return [",", ";", ".", ";"] if self.is_german else [".", ",", ",", ";"]
 
     def open(self, path):
-        document = self.desktop.loadComponentFromURL(Path(path).as_uri(), "_blank", 0, properties(Hidden=True))
+        document = self.desktop.loadComponentFromURL(url(path), "_blank", 0, properties(Hidden=True))
         parser = document.createInstance("com.sun.star.sheet.FormulaParser")
         parser.CompileEnglish, parser.FormulaConvention = True, 3  # the spelling of .xlsx files
         parser.OpCodeMap = document.createInstance("com.sun.star.sheet.FormulaOpCodeMapper").getAvailableMappings(
             5, 0x7FFFFFFF
         )
-        self.books[Path(path).name], self.parsers[Path(path).name] = document, parser
+        name = re.split(r"[\\/]", path)[-1]
+        self.books[name], self.parsers[name] = document, parser
         document.calculateAll()
 
     def close(self, book):
@@ -83,11 +113,13 @@ class Server:
                     cell.Formula = "" if value is None else str(value)
 
     def evaluate(self, book, sheet, formula):
+        if len(formula) > LONGEST_EVALUATED:
+            return COM_ERRORS[519]
         cell = self._sheet(book, sheet).getCellRangeByName("AAA1")
         cell.setTokens(self.parsers[book].parseFormula(formula, cell.CellAddress))
         self.books[book].calculate()
         value, cell.Formula = self.read(book, sheet, "AAA1")[0][0], ""
-        return value
+        return [[value]] if formula.startswith(("MMULT(", "TRANSPOSE(")) else value
 
     def used(self, book, sheet):
         cursor = self._sheet(book, sheet).createCursor()
@@ -112,6 +144,9 @@ class Server:
         return "=" + self.parsers[book].printFormula(self._names(book, sheet).getByName(name).Tokens, CellAddress())
 
     def add_name(self, book, sheet, name, text):
+        self._add_name(book, sheet, name, from_german(text) if self.is_german else text)
+
+    def _add_name(self, book, sheet, name, text):
         names = self._names(book, sheet)
         if not names.hasByName(name):
             names.addNewByName(name, "0", CellAddress(), 0)
@@ -121,7 +156,7 @@ class Server:
         self._names(book, sheet).removeByName(name)
 
     def save_copy(self, book, path):
-        self.books[book].storeToURL(Path(path).as_uri(), properties(FilterName=FILTERS[Path(path).suffix]))
+        self.books[book].storeToURL(url(path), properties(FilterName=FILTERS[Path(path).suffix]))
 
     def protect(self, book, sheet):
         self._sheet(book, sheet).protect("")
@@ -140,9 +175,11 @@ class Server:
 
     def copy_sheet(self, book, sheet, target):
         """Excel brings a sheet's own names along; LibreOffice does not."""
+        if target.endswith(".xls") and not book.endswith(".xls"):
+            raise ValueError("Excel cannot insert the sheets, because the destination contains fewer rows and columns.")
         self.books[target].Sheets.importSheet(self.books[book], sheet, self.books[target].Sheets.Count)
         for name in self.names(book, sheet):
-            self.add_name(target, sheet, name, self.refers_to(book, sheet, name))
+            self._add_name(target, sheet, name, self.refers_to(book, sheet, name))
 
 
 def main(program, profile):

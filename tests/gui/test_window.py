@@ -2,12 +2,12 @@ import openpyxl
 import pytest
 
 import sheetevolve
+from sheetevolve.api.excel_host import ExcelHost
+from sheetevolve.api.host import FileHost
 from sheetevolve.excel.journal import Journal, write_journal
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import Com
 from sheetevolve.model.storage import load_model
-from sheetevolve.session.base import FileSession
-from sheetevolve.session.live import LiveSession
 from sheetevolve.workbook.reading import read_workbook
 from tests.conftest import saved_values
 from tests.excel.office import Range
@@ -34,7 +34,7 @@ def pick_genes(user):
 def in_excel(office, open_window):
     def show(path):
         book = office.open_book(path)
-        return open_window(LiveSession(LiveBook(book, Com()))), book
+        return open_window(ExcelHost(LiveBook(book, Com()))), book
 
     return show
 
@@ -43,7 +43,7 @@ def test_from_an_empty_model_to_a_saved_copy(open_window, make_book, qtbot):
     from PySide6.QtCore import Qt
 
     path = make_book(CELLS)
-    before, user = path.read_bytes(), open_window(FileSession(path))
+    before, user = path.read_bytes(), open_window(FileHost(path))
     user.click(user.panel.start)
     assert user.status == "Add the adjustable cells first."
     view = user.window.grid.view
@@ -81,7 +81,7 @@ def test_from_an_empty_model_to_an_answer_in_the_open_workbook(in_excel, office,
 
 
 def test_mistakes_are_shown_beside_their_field_unless_the_row_is_off(open_window, make_book):
-    user = open_window(FileSession(make_book(CELLS)))
+    user = open_window(FileHost(make_book(CELLS)))
     user.type_row(GOALS, "B1", "Minimise")
     user.type_row(GENES, "A1", "Continuous", "0", "9")
     user.type_row(GENES, "B2", "Continuous")
@@ -98,7 +98,7 @@ def test_mistakes_are_shown_beside_their_field_unless_the_row_is_off(open_window
 
 
 def test_stop_continue_and_reset(open_window, sample, qtbot):
-    user = open_window(FileSession(sample), "Neural Net")
+    user = open_window(FileHost(sample), "Neural Net")
     options = user.window.options_tab.fields
     options["method"].setCurrentIndex(1)
     options["unchanged"].setValue(0)
@@ -116,7 +116,7 @@ def test_stop_continue_and_reset(open_window, sample, qtbot):
 
 def test_a_point_of_the_front_can_be_chosen(open_window, make_book):
     path = make_book(CELLS)
-    user = open_window(FileSession(path))
+    user = open_window(FileHost(path))
     user.type_row(GOALS, "B2", "Minimise")
     user.type_row(GOALS, "B1", "Minimise")
     user.type_row(GENES, "A1:A2", "Integer", "0", "9")
@@ -128,7 +128,7 @@ def test_a_point_of_the_front_can_be_chosen(open_window, make_book):
 
 
 def test_a_solver_model_is_offered(open_window, make_book):
-    user = open_window(FileSession(make_book(SOLVER_CELLS, SOLVER)))
+    user = open_window(FileHost(make_book(SOLVER_CELLS, SOLVER)))
     assert user.window.offer.isVisible() and not user.row(GENES).fields[0].text()
     user.click(user.window.offer.buttons[0])
     user.click(user.panel.start)
@@ -157,7 +157,7 @@ def test_the_window_follows_rows_and_sheets_that_changed_while_it_looked_elsewhe
         book.save(path)
         return path
 
-    user = open_window(FileSession(save(1, "Other")), "Sheet")
+    user = open_window(FileHost(save(1, "Other")), "Sheet")
     user.window.sheets.textActivated.emit("Other")
     save(2, "Renamed")
     user.click(user.panel.start)
@@ -166,7 +166,7 @@ def test_the_window_follows_rows_and_sheets_that_changed_while_it_looked_elsewhe
 
 
 def test_the_keyboard_reaches_every_field_in_order(open_window, sample, qtbot):
-    user = open_window(FileSession(sample), "Camping Trip")
+    user = open_window(FileHost(sample), "Camping Trip")
     widget, order = user.window.sheets, []
     while (widget := widget.nextInFocusChain()) is not user.window.sheets:
         order.append(widget)

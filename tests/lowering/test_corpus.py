@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.formula_corpus import count_formulas
-from sheetevolve.api.solve import Job
+from sheetevolve.api.job import Job
 from sheetevolve.search.space import Kind
 from sheetevolve.solving.evaluators import by_ironcalc
 from sheetevolve.solving.layout import as_number

@@ -7,7 +7,7 @@ from openpyxl.workbook.defined_name import DefinedName
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.solve import build_model
+from sheetevolve.api.job import build_model
 from sheetevolve.formula.references import References
 from sheetevolve.model.flags import describe
 from sheetevolve.model.storage import load_model, model_names

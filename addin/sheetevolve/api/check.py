@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sheetevolve.api.job import Job
 from sheetevolve.api.result import plain
-from sheetevolve.api.solve import Job
 from sheetevolve.errors import UserError
 from sheetevolve.model.flags import describe
 from sheetevolve.output.wording import check_text, note_text

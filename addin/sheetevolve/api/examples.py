@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from platformdirs import user_documents_path
+
 from sheetevolve.workbook.saving import make_folder, write_file
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -22,3 +24,9 @@ def copy_examples(folder: Path) -> list[Path]:
         same = target.is_file() and target.read_bytes() == content
         copies.append(target if same else write_file(target, content, replace=False))
     return copies
+
+
+def own_samples() -> list[Path]:
+    """Copies in the user's documents, with GeneHunter's first."""
+    copies = copy_examples(user_documents_path() / "sheetevolve samples")
+    return sorted(copies, key=lambda path: not path.name.startswith("GHSAMPLE"))

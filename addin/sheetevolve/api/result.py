@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import starmap
@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sheetevolve.errors import CellError, UserError
+from sheetevolve.errors import EXIT_INTERRUPTED, EXIT_NO_ANSWER, CellError, UserError
 from sheetevolve.model.flags import describe
 from sheetevolve.model.storage import Stored, model_names
 from sheetevolve.output.record import record_text
@@ -27,7 +27,7 @@ from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.solving.outcome import Alternative, ConstraintState, Outcome
 from sheetevolve.solving.pipeline import confirm_alternative
 from sheetevolve.workbook.address import Cell
-from sheetevolve.workbook.package import read_file, unzip
+from sheetevolve.workbook.package import Package, read_file, unzip
 from sheetevolve.workbook.saving import check_writable, write_file
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
@@ -100,6 +100,7 @@ class Result(Outcome):
     in_excel: bool = False
     """Whether the answer goes into an open workbook, and not into a file."""
     swept: Swept | None = None
+    to_excel: Callable[["Result"], None] | None = field(default=None, repr=False)
 
     @cached_property
     def report(self) -> Report:
@@ -204,6 +205,16 @@ class Result(Outcome):
             picture = plot_png(model.sheet, [x.generation for x in self.history], {history_label(model): curves})
         return write_file(plot_path(Path(path)), picture)
 
+    def write(self) -> None:
+        """Put the answer and the model into the open workbook that was solved. Its file is not saved."""
+        if self.to_excel is None:
+            raise UserError("This answer is for a file, and not for an open workbook. Use save().")
+        self.to_excel(self)
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_INTERRUPTED if self.interrupted else 0 if self.succeeded else EXIT_NO_ANSWER
+
     def save(self, output: str | PathLike[str] | None = None) -> Path:
         """Write the workbook with the answer in it.
 
@@ -211,6 +222,8 @@ class Result(Outcome):
         it is the input and has changed since it was read. With no `output` it is NAME.solved.xlsx, and
         never replaces a file.
         """
+        if self.in_excel:
+            raise UserError("This answer is for an open workbook. Use write(), and then save the workbook itself.")
         started, book = time.perf_counter(), self.problem.book
         path = output_path(book, None if output is None else Path(output))
         overwrite = may_replace(book, None if output is None else path, self.status in ("optimal", "feasible"))
@@ -220,12 +233,15 @@ class Result(Outcome):
 
     def to_bytes(self) -> bytes:
         """The file that `save` writes."""
+        return self.to_package().to_bytes()
+
+    def to_package(self) -> Package:
         book, names = self.problem.book, model_names(self.stored.model, self.stored.solver)
         with without_collection():
             package = solved_package(self, self.changes, names, record_text(self))
             if self.wants_results_sheet:
                 add_sheet(package, book, results_sheet(self.report, book), self.problem.model.sheet)
-        return package.to_bytes()
+        return package
 
     def as_json(self, output: Path | None = None) -> dict[str, object]:
         """What `--json` prints."""

@@ -1,13 +1,14 @@
 """sheetevolve addin ..."""
 
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sheetevolve.cli.terminal import EXIT_NO_ANSWER, announce_compiling, out, require_extra
-from sheetevolve.errors import UserError
+from sheetevolve.cli.terminal import announce_compiling, out, require_extra
+from sheetevolve.errors import EXIT_NO_ANSWER, UserError
 
 app = typer.Typer(help="Build, install, remove or check the Excel add-in.", no_args_is_help=True)
 
@@ -37,7 +38,7 @@ def install() -> None:
     for path in installer.install(installer.Places.here(), Path(sys.executable)):
         out.print(f"Wrote {path}")
     announce_compiling()
-    import sheetevolve.session.base  # noqa: F401  (compiles now, so that the first click is quick)
+    import sheetevolve.api.host  # noqa: F401  (compiles now, so that the first click is quick)
 
     out.print("Restart Excel, and look for the SheetEvolve tab.", style="bold")
 
@@ -53,7 +54,7 @@ def uninstall() -> None:
 
 @app.command()
 def doctor() -> None:
-    """Check each link from the ribbon to the window, and solve a sample in Excel."""
+    """Check each link from the ribbon to the window, and try in Excel all that the add-in needs."""
     from sheetevolve.excel.doctor import Finding, examine
     from sheetevolve.excel.installer import Places
 
@@ -65,13 +66,15 @@ def doctor() -> None:
 
     sound = all([*map(report, examine(Places.here()))])
     announce_compiling()
-    from sheetevolve.excel import connection, native
-    from sheetevolve.session.self_test import self_test
+    from sheetevolve.api.self_test import self_test
+    from sheetevolve.excel import calling, connection, native
 
-    if not connection.excel_is_installed():
-        sound = report(
-            Finding(False, "Excel was not found", "Install desktop Excel; the web version has no add-ins of this kind.")
-        )
-    elif sound:
-        sound = report(self_test(connection.open_book, native.for_this_system()))
+    while_busy = cache(lambda: out.print(calling.WAITING))
+    try:
+        with connection.any_excel(while_busy) as excel:
+            sound &= all([*map(report, self_test(excel, native.for_this_system(), while_busy))])
+    except UserError as error:
+        sound = report(Finding(False, str(error)))
+    if not sound:
+        out.print("If no remedy above helps, please send us these lines. They hold nothing from your workbooks.")
     raise typer.Exit(0 if sound else EXIT_NO_ANSWER)

@@ -9,8 +9,6 @@ from typer import Argument, Option
 
 from sheetevolve.cli.options import AsJson, Decimal, with_settings
 from sheetevolve.cli.terminal import (
-    EXIT_INTERRUPTED,
-    EXIT_NO_ANSWER,
     announce_compiling,
     err,
     out,
@@ -19,6 +17,7 @@ from sheetevolve.cli.terminal import (
     require_extra,
     stop_on_interrupt,
 )
+from sheetevolve.errors import EXIT_INTERRUPTED, EXIT_NO_ANSWER
 
 
 @with_settings

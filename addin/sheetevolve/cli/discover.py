@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from sheetevolve.cli.options import AsJson, Decimal, Sheet
 from sheetevolve.cli.terminal import (
-    EXIT_INTERRUPTED,
     announce_compiling,
     out,
     print_json,
@@ -16,6 +15,7 @@ from sheetevolve.cli.terminal import (
     status_line,
     stop_on_interrupt,
 )
+from sheetevolve.errors import EXIT_INTERRUPTED
 
 if TYPE_CHECKING:
     from sheetevolve.api.discover import Finding

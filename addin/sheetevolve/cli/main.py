@@ -2,6 +2,7 @@
 
 import io
 import sys
+import webbrowser
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,9 +15,6 @@ from sheetevolve.cli.batch import batch as batch_command
 from sheetevolve.cli.discover import discover as discover_command
 from sheetevolve.cli.options import AsJson, Evaluator, Sheet, Threads, with_settings
 from sheetevolve.cli.terminal import (
-    EXIT_BAD_INPUT,
-    EXIT_INTERRUPTED,
-    EXIT_NO_ANSWER,
     announce_compiling,
     err,
     out,
@@ -25,7 +23,7 @@ from sheetevolve.cli.terminal import (
     status_line,
     stop_on_interrupt,
 )
-from sheetevolve.errors import UserError
+from sheetevolve.errors import EXIT_BAD_INPUT, EXIT_NO_ANSWER, UserError
 
 app = typer.Typer(
     help="Optimise the adjustable cells of an Excel workbook.",
@@ -61,8 +59,8 @@ def solve(
 ) -> None:
     """Find the best values for a workbook's adjustable cells, and save a copy that holds them."""
     announce_compiling()
+    from sheetevolve.api.job import Job
     from sheetevolve.api.result import output_path, plot_path
-    from sheetevolve.api.solve import Job
     from sheetevolve.cli.summary import print_model, print_result, progress_text
 
     with status_line() as show:
@@ -82,7 +80,7 @@ def solve(
         print_json(result.as_json(written))
     else:
         print_result(result, written, output)
-    raise typer.Exit(EXIT_INTERRUPTED if result.interrupted else 0 if result.succeeded else EXIT_NO_ANSWER)
+    raise typer.Exit(result.exit_code)
 
 
 @app.command(epilog=_examples("check GHSAMPLE.xlsx --sheet Polynom", "check plan.xlsx --all-formulas"))
@@ -100,7 +98,7 @@ def check(
     """Show the model, its structure and speed, and anything that would spoil a run."""
     announce_compiling()
     from sheetevolve.api.check import audit_file, audit_json, check_job, tape_lines
-    from sheetevolve.api.solve import Job
+    from sheetevolve.api.job import Job
     from sheetevolve.cli.summary import print_audit, print_checkup, print_model
 
     if all_formulas:
@@ -133,12 +131,21 @@ def gui(
     sheet: Sheet = None,
     discover: Annotated[bool, Option("--discover", help="Open on the Discover tab.")] = False,
     samples: Annotated[bool, Option("--samples", help="Only open the samples in Excel.")] = False,
+    manual: Annotated[bool, Option("--manual", help="Only open the manual.")] = False,
+    start: Annotated[bool, Option("--start", help="Solve the sheet's model at once.")] = False,
 ) -> None:
     """Open the window: beside Excel, or on a file with no Excel at all."""
+    if samples or manual:
+        from sheetevolve.api.examples import own_samples
+        from sheetevolve.api.manual import write_manual
+
+        # Through the shell, because an Excel that a program starts loads no add-ins.
+        webbrowser.open((write_manual() if manual else own_samples()[0]).as_uri())
+        return
     require_extra("excel", "PySide6", "pyqtgraph", *([] if book else ["xlwings"]))
     from sheetevolve.gui.application import run_window
 
-    run_window(book, sheet, samples, discover)
+    run_window(book, sheet, "start" if start else "discover" if discover else "show")
 
 
 app.command(

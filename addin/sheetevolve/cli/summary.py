@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sheetevolve.api.check import Checkup
+from sheetevolve.api.job import Job
 from sheetevolve.api.result import Result
-from sheetevolve.api.solve import Job
 from sheetevolve.cli.terminal import MOST_ROWS, out, print_table
 from sheetevolve.model.flags import describe
 from sheetevolve.output.wording import remarks, state_text

@@ -25,7 +25,6 @@ out = Console(
 )
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
-EXIT_NO_ANSWER, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
 MOST_ROWS = 20
 _LONGEST_INDENTED = 100_000
 

@@ -1,5 +1,6 @@
 """Checks each link between the ribbon's button and the window."""
 
+import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +10,14 @@ from sheetevolve.excel.builder import build_addin, script_name, xlwings_file
 from sheetevolve.excel.installer import Places
 
 _REINSTALL = "Quit Excel and run: sheetevolve addin install"
-_IMPORTS = (
-    "import sheetevolve.excel.launcher, pyqtgraph, PySide6.QtWidgets, importlib.metadata as m; m.version('xlwings')"
-)
+_OPEN_A_WINDOW = """
+import importlib.metadata, pyqtgraph, sheetevolve.excel.launcher
+from PySide6.QtWidgets import QApplication, QLabel
+importlib.metadata.version("xlwings")
+application, window = QApplication([]), QLabel("sheetevolve")
+window.show()
+application.processEvents()
+"""
 
 
 class Finding(NamedTuple):
@@ -36,7 +42,7 @@ def examine(places: Places) -> Iterator[Finding]:
             f"Install sheetevolve with its excel extra. {_REINSTALL}",
         )
     else:
-        yield Finding(True, f"{interpreter} can open the window")
+        yield Finding(True, f"{interpreter} opened a window")
 
 
 def _file(name: str, path: Path, expected: bytes) -> Finding:
@@ -50,8 +56,17 @@ def _file(name: str, path: Path, expected: bytes) -> Finding:
 def _start(interpreter: Path) -> str:
     try:
         run = subprocess.run(
-            [interpreter, "-P", "-c", _IMPORTS], capture_output=True, text=True, errors="replace", timeout=120
+            [interpreter, "-P", "-c", _OPEN_A_WINDOW],
+            stdin=subprocess.PIPE,
+            # On Windows, Qt would say why it cannot start in a box, and wait.
+            env=os.environ | {"QT_FORCE_STDERR_LOGGING": "1", "QT_ASSUME_STDERR_HAS_CONSOLE": "1"},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=120,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return (run.stderr.strip().splitlines() or ["it failed"])[-1] if run.returncode else ""
+    lines = run.stderr.strip().splitlines() or ["it failed"]
+    # Python's reason is on its last line, and Qt's on its first.
+    return "" if run.returncode == 0 else lines[-1 if "Traceback" in run.stderr else 0]

@@ -6,7 +6,13 @@ from pathlib import Path
 
 from platformdirs import user_log_path
 
-_FLAGS = {"optimise": [], "discover": ["--discover"], "samples": ["--samples"]}
+_FLAGS = {
+    "optimise": [],
+    "solve": ["--start"],
+    "discover": ["--discover"],
+    "samples": ["--samples"],
+    "help": ["--manual"],
+}
 
 
 def launch(button: str) -> None:

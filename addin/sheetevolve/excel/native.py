@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sheetevolve.errors import CellError
+from sheetevolve.errors import CellError, UserError
+from sheetevolve.excel.calling import is_busy, is_from_excel
+from sheetevolve.excel.spelling import ENGLISH, Separators
 from sheetevolve.workbook.values import Value
 
 _COM_ERRORS = {-2146826288: CellError.NULL, -2146826281: CellError.DIV0, -2146826273: CellError.VALUE}
@@ -17,31 +19,9 @@ _COM_ERRORS |= {
     -2146826252: CellError.NUM,
     -2146826246: CellError.NA,
 }
-_BUSY_CODES = (
-    -2147418111,
-    -2147417846,
-    -2146777998,
-    -1712,
-)  # rejected, retry later, editing a cell; a time-out on macOS
-_NO_PERMISSION = -1743
-
-
-def _codes(error: BaseException) -> list[object]:
-    details = (detail for argument in error.args if isinstance(argument, tuple) for detail in argument)
-    return [*error.args, *details, getattr(error, "errornumber", None)]
-
-
-def is_busy(error: BaseException) -> bool:
-    return type(error).__name__ == "ExcelBusyError" or any(code in _BUSY_CODES for code in _codes(error))
-
-
-def lacks_permission(error: BaseException) -> bool:
-    return _NO_PERMISSION in _codes(error)
-
-
-def is_from_excel(error: BaseException) -> bool:
-    """The classes themselves can be imported only on their own system."""
-    return type(error).__name__ in ("com_error", "ExcelBusyError", "CommandError")
+_SEPARATORS = 3, 5, 14, 15
+"""The numbers that Application.International has for them."""
+_OLD_FORMAT = 56
 
 
 def as_grid(raw: Any, height: int, width: int) -> list[Any]:
@@ -70,6 +50,26 @@ class Com:
         """A formula that ends in a reference, as INDEX does, gives a Range."""
         found = sheet.api.Evaluate(formula)
         return getattr(found, "Value2", found)
+
+    def active_book(self, app: Any) -> Any:
+        """A hidden workbook, such as PERSONAL.XLSB, is never the active one."""
+        if app.api.ActiveProtectedViewWindow is not None:
+            raise UserError("The workbook is in Protected View. Press Enable Editing in Excel, and try again.")
+        return None if app.api.ActiveWorkbook is None else app.books.active
+
+    def separators(self, app: Any) -> Separators:
+        settings = app.api.International
+        return Separators(*(settings[number - 1] for number in _SEPARATORS))
+
+    def copy_after(self, sheet: Any, last: Any) -> None:
+        sheet.api.Copy(None, last.api)
+
+    def save_as_xls(self, book: Any, path: Path) -> None:
+        book.api.SaveAs(str(path), _OLD_FORMAT)
+
+    def close(self, book: Any) -> None:
+        """Without saving."""
+        book.api.Close(False)
 
     def is_locked(self, cells: Any) -> bool:
         return bool(cells.sheet.api.ProtectContents) and cells.api.Locked is not False
@@ -114,6 +114,21 @@ class AppleScript(Com):
 
     def evaluate(self, sheet: Any, formula: str) -> Any:
         return sheet.book.app.api.evaluate(name=formula)
+
+    def active_book(self, app: Any) -> Any:
+        return app.books.active if app.api.active_workbook.exists() else None
+
+    def separators(self, app: Any) -> Separators:
+        return ENGLISH
+
+    def copy_after(self, sheet: Any, last: Any) -> None:
+        sheet.copy(after=last)
+
+    def save_as_xls(self, book: Any, path: Path) -> None:
+        book.save(path)
+
+    def close(self, book: Any) -> None:
+        book.close()
 
     def is_locked(self, cells: Any) -> bool:
         return bool(cells.sheet.api.protect_contents.get()) and cells.api.locked.get() is not False

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from platformdirs import user_documents_path
 from PySide6.QtCore import Qt
 from PySide6.QtNetwork import QLocalServer, QLocalSocket
 from PySide6.QtWidgets import QApplication, QLabel, QMessageBox, QWidget
@@ -14,31 +13,23 @@ from sheetevolve.errors import UserError
 from sheetevolve.gui.worker import Worker
 
 if TYPE_CHECKING:
-    from sheetevolve.session.base import Session
+    from sheetevolve.api.host import Host
     from sheetevolve.workbook.snapshot import Workbook
 
 
-def _open_session(path: Path | None) -> "tuple[Session, Workbook, str]":
+def _open_session(path: Path | None) -> "tuple[Host, Workbook, str]":
     """On the worker's thread, where the slow imports cannot freeze the splash."""
-    from sheetevolve.session.base import FileSession
+    from sheetevolve.api.host import FileHost
 
-    session: Session
+    session: Host
     if path:
-        session = FileSession(path)
+        session = FileHost(path)
     else:
-        from sheetevolve.session.live import attach
+        from sheetevolve.api.excel_host import ExcelHost
+        from sheetevolve.excel.connection import active_book
 
-        session = attach()
+        session = ExcelHost(active_book())
     return session, session.snapshot(), session.active_sheet()
-
-
-def _open_samples() -> None:
-    from sheetevolve.api.examples import copy_examples
-    from sheetevolve.excel import connection
-
-    connection.enter_thread()
-    copies = copy_examples(user_documents_path() / "sheetevolve samples")
-    connection.open_book(next(path for path in copies if path.name.startswith("GHSAMPLE")))
 
 
 def claim(identity: str, on_knock: Callable[[], None]) -> QLocalServer | None:
@@ -57,8 +48,8 @@ def claim(identity: str, on_knock: Callable[[], None]) -> QLocalServer | None:
 
 
 class Launch:
-    def __init__(self, path: Path | None, sheet: str | None, samples: bool, discover: bool) -> None:
-        self._sheet, self._discover = sheet, discover
+    def __init__(self, path: Path | None, sheet: str | None, action: str) -> None:
+        self._sheet, self._action = sheet, action
         self.worker, self.failure = Worker(), ""
         self.window: QWidget | None = None
         self.splash = QLabel(
@@ -67,12 +58,9 @@ class Launch:
         self.splash.setWindowFlag(Qt.WindowType.SplashScreen)
         self.splash.show()
         self.worker.failed.connect(self._fail)
-        if samples:
-            self.worker.submit(_open_samples, lambda _: QApplication.quit())
-        else:
-            self.worker.submit(lambda: _open_session(path), self._show)
+        self.worker.submit(lambda: _open_session(path), self._show)
 
-    def _show(self, opened: "tuple[Session, Workbook, str]") -> None:
+    def _show(self, opened: "tuple[Host, Workbook, str]") -> None:
         from sheetevolve.gui.window import Window
 
         session, book, active = opened
@@ -81,7 +69,9 @@ class Launch:
             return QApplication.quit()
         self.worker.failed.disconnect(self._fail)
         self.window = window = Window(session, self.worker, book, book.find_sheet(self._sheet or active) or "")
-        window.page_bar.setCurrentIndex(int(self._discover))
+        window.page_bar.setCurrentIndex(int(self._action == "discover"))
+        if self._action == "start":
+            window.panel.start.click()
         window.show()
         self.splash.close()
 
@@ -101,10 +91,10 @@ class Launch:
         self.box.show()
 
 
-def run_window(path: Path | None, sheet: str | None, samples: bool, discover: bool) -> None:
+def run_window(path: Path | None, sheet: str | None, action: str) -> None:
     application = QApplication(["sheetevolve"])
     application.setStyle("Fusion")  # it follows dark mode on every system
-    launch = Launch(path, sheet, samples, discover)
+    launch = Launch(path, sheet, action)
     application.exec()
     launch.worker.finish()
     if launch.failure:

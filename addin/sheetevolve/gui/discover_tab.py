@@ -17,12 +17,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from sheetevolve.api.host import Host
 from sheetevolve.errors import UserError
 from sheetevolve.gui.charts import ChartView
 from sheetevolve.gui.look import Message, with_properties
 from sheetevolve.gui.rows import Pick, cells_field
 from sheetevolve.gui.worker import Worker
-from sheetevolve.session.base import Session
 
 if TYPE_CHECKING:
     from sheetevolve.api.discover import Finding
@@ -32,7 +32,7 @@ _MOST_POINTS = 2000
 
 
 class DiscoverTab(QWidget):
-    def __init__(self, session: Session, worker: Worker, pick: Pick, sheet: Callable[[], str]) -> None:
+    def __init__(self, session: Host, worker: Worker, pick: Pick, sheet: Callable[[], str]) -> None:
         super().__init__()
         self._session, self._worker, self._sheet = session, worker, sheet
         self.finding: Finding | None = None

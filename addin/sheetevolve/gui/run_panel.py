@@ -17,13 +17,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from sheetevolve.api.host import Update
 from sheetevolve.api.result import Result
 from sheetevolve.formula.references import References
 from sheetevolve.gui.charts import ChartView
 from sheetevolve.gui.look import Message, trouble_colour, with_properties
 from sheetevolve.output.wording import headline, history_label, remarks, state_text
 from sheetevolve.search.stopping import Moment
-from sheetevolve.session.base import Update
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.outcome import Answer
 from sheetevolve.workbook.values import display

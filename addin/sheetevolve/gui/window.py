@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from sheetevolve.api.host import Host, Update, Watch
 from sheetevolve.api.result import Result
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
@@ -33,7 +34,6 @@ from sheetevolve.gui.worker import Worker
 from sheetevolve.model.definition import Model
 from sheetevolve.model.storage import Stored, has_model, load_model
 from sheetevolve.output.record import read_record
-from sheetevolve.session.base import Session, Update, Watch
 from sheetevolve.workbook.address import Area
 from sheetevolve.workbook.snapshot import Workbook
 
@@ -41,7 +41,7 @@ _LOOK_FOR_BOOK_EVERY = 2000  # ms
 
 
 class Window(QWidget):
-    def __init__(self, session: Session, worker: Worker, book: Workbook, sheet: str) -> None:
+    def __init__(self, session: Host, worker: Worker, book: Workbook, sheet: str) -> None:
         super().__init__()
         self.session, self.worker, self.book = session, worker, book
         self.result: Result | None = None

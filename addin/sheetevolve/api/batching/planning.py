@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sheetevolve.api.batching.task import Row, Task
+from sheetevolve.api.job import Settings, build_model
 from sheetevolve.api.result import plain
-from sheetevolve.api.solve import Settings, build_model
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.model.storage import choose_sheet, has_model

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from sheetevolve.api.job import Job, Settings, build_model, edited
 from sheetevolve.api.result import plain
-from sheetevolve.api.solve import Job, Settings, build_model, edited
 from sheetevolve.errors import UserError
 from sheetevolve.output.wording import headline, note_text
 from sheetevolve.solving.choosing import Setup

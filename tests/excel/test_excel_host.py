@@ -6,13 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from sheetevolve import UserError
-from sheetevolve.api.solve import build_model
+from sheetevolve.api.excel_host import WAITING, ExcelHost
+from sheetevolve.api.job import build_model
 from sheetevolve.errors import CellError
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import AppleScript, Com
 from sheetevolve.model.storage import load_model
-from sheetevolve.session.live import WAITING, LiveSession
-from sheetevolve.session.self_test import self_test
 from sheetevolve.workbook.address import Area
 
 POLYNOM = [3.2, 4, 5.5, -6.1, 3.3, 1, 1, 2, 3, 3]
@@ -25,7 +24,7 @@ ENDLESS = MODEL | {"method": "classic", "unchanged": 0}
 class Open:
     def __init__(self, office, path, sheet="Sheet"):
         self.office, self.sheet, self.book = office, sheet, office.open_book(path)
-        self.session = LiveSession(LiveBook(self.book, Com()))
+        self.session = ExcelHost(LiveBook(self.book, Com()))
         self.name = path.name
 
     def solve(self, resume=False, **settings):
@@ -135,7 +134,7 @@ def test_a_failure_in_mid_generation_restores_cells_and_settings(office, make_bo
     with pytest.raises(ZeroDivisionError):
         live.solve(**ENDLESS)
     assert live.cells() == [1, 2] and live.settings_are_the_users()
-    assert not LiveSession(live.session.live).has_leftovers()
+    assert not ExcelHost(live.session.live).has_leftovers()
 
 
 @pytest.mark.parametrize("cells", [SMALL, ONLY_LIVE])
@@ -213,7 +212,7 @@ def test_after_a_kill_the_next_start_offers_the_originals(office, make_book):
         live.solve(**ENDLESS)
     office.before_call = lambda *_: None
     assert live.cells() != [1, 2] and office.calculation == "manual"
-    again = LiveSession(LiveBook(live.book, Com()))
+    again = ExcelHost(LiveBook(live.book, Com()))
     assert again.has_leftovers()
     again.recover(originals=True)
     assert live.cells() == [1, 2] and live.settings_are_the_users() and not again.has_leftovers()
@@ -270,7 +269,7 @@ def test_originals_that_could_not_be_put_back_outlive_the_window_and_a_new_model
     with pytest.raises(UserError, match="First choose"):
         live.solve(**MODEL)
     live.session.close(build_model(live.session.snapshot(), "Sheet", MODEL | {"fresh": True, "real": "D1:D2=0..9"}))
-    LiveSession(live.session.live).recover(originals=True)
+    ExcelHost(live.session.live).recover(originals=True)
     assert (live.cells(), live.cells("D1:D2")) == ([1, 2], [7, 8]) and live.settings_are_the_users()
 
 
@@ -311,8 +310,3 @@ def test_another_answer_can_be_applied_and_the_results_sheet_added_twice(office,
         live.session.keep(chosen, with_sheet=True)
     assert office.as_user("sheets", live.name) == ["Sheet", "Sheet results"]
     assert office.as_user("open_books") == [live.name]
-
-
-def test_the_doctors_self_test(office):
-    assert self_test(office.open_book, Com()).sound
-    assert office.as_user("open_books") == []

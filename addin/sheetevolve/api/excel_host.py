@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from sheetevolve.api.host import Host
 from sheetevolve.api.result import Result
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.excel.adjustable import AdjustableCells, Edited, put_back
+from sheetevolve.excel.calling import WAITING
 from sheetevolve.excel.journal import Journal, discard_journal, read_journal, state_folder, write_journal
 from sheetevolve.excel.live_book import BookClosed, LiveBook
 from sheetevolve.excel.snapshots import snapshot
@@ -18,12 +20,10 @@ from sheetevolve.model.storage import PREFIX, Stored, load_model, model_names
 from sheetevolve.output.results import results_sheet
 from sheetevolve.output.sheet import NewSheet, add_sheet
 from sheetevolve.search.protocol import Conclusion, Stop, Stopped
-from sheetevolve.session.base import Session
-from sheetevolve.solving.choosing import after_dispute, live_outputs
+from sheetevolve.solving.choosing import Setup, after_dispute, live_outputs
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.solving.outcome import Alternative, Answer, describe_answer
-from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.slice import random_cells
 from sheetevolve.solving.verdict import Confirmed, Disagrees
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
@@ -31,7 +31,6 @@ from sheetevolve.workbook.reading import blank_workbook
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value, agree
 
-WAITING = "Waiting for Excel. Finish editing the cell, or close its dialog."
 _PREVIEW_EVERY = 0.3
 _ONE_READ = 5000
 
@@ -40,12 +39,12 @@ class _Busy(Exception):
     pass
 
 
-class LiveSession(Session):
+class ExcelHost(Host):
     in_excel = True
 
-    def __init__(self, live: LiveBook) -> None:
-        super().__init__()
-        self.live, self.identity = live, live.location
+    def __init__(self, live: LiveBook, setup: Setup | None = None, stores_model: bool = True) -> None:
+        super().__init__(setup)
+        self.live, self.identity, self._stores_model = live, live.location, stores_model
         live.while_busy = self._wait
         self._runs: dict[str, list[AdjustableCells]] = {}
         """By sheet: the runs since an answer was last kept, which Restore undoes from last to first."""
@@ -119,9 +118,11 @@ class LiveSession(Session):
             return "This workbook shows no trace of that run, so the cells stay as they are."
         return "The original values are back." if originals else "The cells stay as they are."
 
-    def solve(self, book: Workbook, stored: Stored, resume: bool) -> Result:
+    def solve(self, book: Workbook, stored: Stored, resume: bool, vary: Sequence[str] = ()) -> Result:
         if self.has_leftovers():
-            raise UserError("The last run was cut off. First choose whether to restore its original values.")
+            raise UserError(
+                "The last run was cut off. First choose, in the window, whether to restore its original values."
+            )
         sheet, cells, settings = stored.model.sheet, AdjustableCells(self.live, stored.model), self.live.settings()
         earlier, last = self._runs.get(sheet, []), self._cells
         if earlier and cells.follows(earlier[-1]):
@@ -134,9 +135,10 @@ class LiveSession(Session):
         self._owns_journal = False  # until the cells and settings are right again, it is offered as after a kill
         try:
             self.live.apply({"autosave": False})
-            self.store(stored)
+            if self._stores_model:
+                self.store(stored)
             cells.mark([*runs, *self._kept])
-            self.result = self._with_notes(self._search(book, stored, resume))
+            self.result = self._with_notes(self._search(book, stored, resume, vary))
             self._runs[sheet], self._kept, in_order = runs, [], True
         except BaseException as failure:
             self._may_stop, self._cells = False, last
@@ -155,18 +157,18 @@ class LiveSession(Session):
                 self._discard_journal()
         return self.result
 
-    def _search(self, book: Workbook, stored: Stored, resume: bool) -> Result:
+    def _search(self, book: Workbook, stored: Stored, resume: bool, vary: Sequence[str]) -> Result:
         self._may_stop = True
-        job = self._job(book, stored, live=self)
-        if job.problem.layout.choices:
+        job = self._job(book, stored, live=self).varied(vary)
+        if job.problem.layout.choices and self._stores_model:
             self.store(job.stored)  # now with the lists of its groups
         result = self._run(job, self._memory(job, resume), self._preview)
         self._may_stop = False
-        self._refuse_edits(result)
+        self.refuse_edits(result)
         answer = self._as_excel_has_it(result)
         if random_cells(result.problem.slice):
             return result  # Excel has drawn other numbers
-        if result.evaluator != "excel" and (dispute := _dispute(result.answer, answer, result.problem)):
+        if result.evaluator != "excel" and (dispute := _dispute(result.answer, answer)):
             self._may_stop = True
             result = self._run(replace(job, compiled=after_dispute(job.problem, job.setup, dispute)), result.memory)
             self._may_stop = False
@@ -183,8 +185,7 @@ class LiveSession(Session):
         outputs = live_outputs(problem, self, values)
         if result.status in ("infeasible", "unbounded"):
             live_outputs(problem, self, problem.layout.originals)
-        priced = zip(problem.cells.rules, result.answer.constraints)
-        prices = {rule: x.shadow_price for rule, x in priced if x.shadow_price is not None}
+        prices = {x.rule: x.shadow_price for x in result.answer.constraints if x.shadow_price is not None}
         return describe_answer(problem, values, outputs, assessment, prices)
 
     def _with_notes(self, result: Result) -> Result:
@@ -194,7 +195,7 @@ class LiveSession(Session):
             notes.append(Note(Topic.UNDO_IS_CLEARED))
         return replace(result, noted=tuple(notes))
 
-    def _refuse_edits(self, result: Result) -> None:
+    def refuse_edits(self, result: Result) -> None:
         """The answer holds only for the formulas and data that it was found on."""
         then, now, adjustable = result.problem.book, self.snapshot(), set(result.problem.layout.cells)
         edited = [
@@ -307,14 +308,6 @@ class LiveSession(Session):
         return f'Added the sheet "{sheet.name}".'
 
 
-def attach() -> LiveSession:
-    """To Excel's active workbook, from the thread that will use it."""
-    from sheetevolve.excel import connection, native
-
-    connection.enter_thread()
-    return LiveSession(LiveBook(connection.active_book(), native.for_this_system()))
-
-
 def _content(book: Workbook, cell: Cell) -> object:
     return book.formulas[cell][:2] if cell in book.formulas else book.values.get(cell)
 
@@ -323,13 +316,15 @@ def _by_cell(answer: Answer) -> dict[Cell, Value]:
     return {gene.cell: gene.after for gene in answer.genes}
 
 
-def _dispute(ours: Answer, excel: Answer, problem: Problem) -> Disagrees | None:
+def _dispute(ours: Answer, excel: Answer) -> Disagrees | None:
     """Between Excel's values of the goals and constraints and ours."""
     for expected, found in zip(ours.goals, excel.goals):
         both_failed = isinstance(expected.after, CellError) and isinstance(found.after, CellError)
         if not both_failed and not agree(as_number(expected.after), as_number(found.after)):
             return Disagrees(found.goal.cell, expected.after, found.after, "Excel")
-    for rule, old, new in zip(problem.cells.rules, ours.constraints, excel.constraints):
+    states = {x.rule: x for x in ours.constraints}
+    for new in excel.constraints:
+        rule, old = new.rule, states.get(new.rule, new._replace(state="met"))
         if new.state == "missed" != old.state:
             sides = (rule.left, old.value, new.value) if old.value != new.value else (rule.right, old.limit, new.limit)
             return Disagrees(*sides, "Excel")

@@ -1,16 +1,16 @@
-"""What the window works on: a file, or (see `live_session`) a workbook that is open in Excel."""
+"""What runs are made on, one after another: a file, or (see `excel_host`) a workbook that is open in Excel."""
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sheetevolve.api.job import Job
 from sheetevolve.api.result import Result
-from sheetevolve.api.solve import Job
 from sheetevolve.engines.live import LiveSheet
 from sheetevolve.errors import UserError
 from sheetevolve.model.storage import Stored
@@ -52,22 +52,22 @@ class Watch:
     on_status: Callable[[str], None] = lambda text: None
 
 
-class Session(ABC):
+class Host(ABC):
     """Methods that change the workbook return a sentence for the user."""
 
     in_excel: bool
     identity: str
-    """Equal for two sessions on one workbook."""
+    """Equal for two hosts on one workbook."""
 
-    def __init__(self) -> None:
-        self.watch = Watch()
+    def __init__(self, setup: Setup | None = None) -> None:
+        self.watch, self._setup = Watch(), setup or Setup()
         self.result: Result | None = None
 
     @abstractmethod
     def snapshot(self) -> Workbook: ...
 
     @abstractmethod
-    def solve(self, book: Workbook, stored: Stored, resume: bool) -> Result:
+    def solve(self, book: Workbook, stored: Stored, resume: bool, vary: Sequence[str] = ()) -> Result:
         """`book` is a fresh snapshot. With `resume`, go on from the last result's population."""
 
     @abstractmethod
@@ -127,7 +127,9 @@ class Session(ABC):
         last = self.result
         same_genes = last is not None and last.problem.model.genes == stored.model.active().genes
         as_left = last and same_genes and all(book.values.get(x.cell) in (x.before, x.after) for x in last.answer.genes)
-        return Job.prepare(book, stored, Setup(live=live), last.problem.layout.choices if last and as_left else None)
+        return Job.prepare(
+            book, stored, replace(self._setup, live=live), last.problem.layout.choices if last and as_left else None
+        )
 
     def _memory(self, job: Job, resume: bool) -> Memory | None:
         if not resume:
@@ -161,7 +163,7 @@ class Session(ABC):
         return job.run(memory, self.watch.stop.is_set, report)
 
 
-class FileSession(Session):
+class FileHost(Host):
     """The file itself is never changed: answers go to a copy beside it."""
 
     in_excel = False
@@ -173,8 +175,8 @@ class FileSession(Session):
     def snapshot(self) -> Workbook:
         return read_workbook(self._path)
 
-    def solve(self, book: Workbook, stored: Stored, resume: bool) -> Result:
-        job = self._job(book, stored)
+    def solve(self, book: Workbook, stored: Stored, resume: bool, vary: Sequence[str] = ()) -> Result:
+        job = self._job(book, stored).varied(vary)
         self.result = self._run(job, self._memory(job, resume))
         return self.result
 

@@ -1,0 +1,63 @@
+"""What the macro SheetEvolveSolve runs. It asks Excel for the flags, so that they are never part of a command."""
+
+import csv
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from sheetevolve.cli.options import Evaluator, Sheet, Threads, with_settings
+from sheetevolve.errors import EXIT_BAD_INPUT, UserError
+from sheetevolve.excel.calling import call_excel
+from sheetevolve.excel.live_book import LiveBook
+
+_ADDIN = "sheetevolve.xlam!"
+
+
+def main() -> None:
+    from sheetevolve.excel import connection
+
+    # On Windows, xlwings' command names the window of the Excel that is waiting.
+    window = next((int(x.removeprefix("--hwnd=")) for x in sys.argv if x.startswith("--hwnd=")), None)
+    excel = call_excel(lambda: connection.running_excel(window))
+    code, message = EXIT_BAD_INPUT, "sheetevolve has a fault of its own."
+    try:
+        flags = call_excel(excel.macro(_ADDIN + "TakeFlags"))
+        code, message = solve_with_flags(connection.active_book(window=window), flags or "")
+    except UserError as error:
+        message = str(error)
+    finally:
+        call_excel(lambda: excel.macro(_ADDIN + "GiveOutcome")(code, message))
+
+
+def solve_with_flags(live: LiveBook, flags: str) -> tuple[int, str]:
+    """The exit code and the outcome in words. Inside double quotes, a quote is typed twice, as in a formula."""
+    outcomes: list[tuple[int, str]] = []
+    app = typer.Typer(add_completion=False)
+
+    @app.command(add_help_option=False)
+    @with_settings
+    def solve(
+        settings: Any,
+        sheet: Sheet = None,
+        resume: Annotated[bool, typer.Option("--continue")] = False,
+        evaluator: Evaluator = "auto",
+        threads: Threads = None,
+    ) -> None:
+        from sheetevolve.api.scripting import solve_open
+        from sheetevolve.solving.choosing import Setup
+
+        result = solve_open(live, sheet, settings, Setup(evaluator, threads), resume)
+        if result.status in ("optimal", "feasible"):
+            result.write()
+        outcomes.append((result.exit_code, " ".join(result.report.sentences())))
+
+    words = next(csv.reader([" ".join(flags.splitlines()).strip()], delimiter=" ", skipinitialspace=True), [])
+    try:
+        app(words, standalone_mode=False)
+    except Exception as error:
+        # Typer does not export the class of its complaints about flags.
+        if not hasattr(error, "format_message"):
+            raise
+        raise UserError(f"The flags cannot be read. {error.format_message()}") from None
+    return outcomes[0]

@@ -1,0 +1,116 @@
+"""From the ribbon's VBA to the cells, by real processes, COM and key presses. Excel is the stand-in."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import win32con
+import win32gui
+
+from sheetevolve import UserError
+from sheetevolve.excel import connection, installer
+from sheetevolve.workbook.address import Area
+from tests.windows.sharing import only_excel, wait_until
+
+POLYNOM = [3.2, 4, 5.5, -6.1, 3.3, 1, 1, 2, 3, 3]
+GENES, ERROR = Area.from_address("Polynom", "B14:F15"), Area.from_address("Polynom", "H15")
+
+
+@pytest.fixture
+def excel():
+    with only_excel(), connection.any_excel(lambda: None) as app:
+        yield app
+
+
+def run_sent_command(excel):
+    """As xlwings' VBA runs it."""
+    command = [sys.executable, "-P", "-c", excel.api.Run("SentCommand"), "--from_xl=1", f"--hwnd={excel.api.Hwnd}"]
+    run = subprocess.run(command, stdin=subprocess.PIPE, capture_output=True, text=True, timeout=300)
+    assert (run.returncode, run.stderr) == (0, "")
+
+
+class Window:
+    """The one that the Solve button opens."""
+
+    def __init__(self, excel, name):
+        excel.api.Run("SolveNow", 0)
+        run_sent_command(excel)
+        self.handle = wait_until(lambda: win32gui.FindWindow(None, f"{name} \N{EN DASH} sheetevolve"))
+
+    def press_until(self, key, condition):
+        def pressed():
+            win32gui.SetForegroundWindow(self.handle)
+            for message in (win32con.WM_KEYDOWN, win32con.WM_KEYUP):
+                win32gui.PostMessage(self.handle, message, key, 0)
+            return condition()
+
+        wait_until(pressed, 60)
+
+    def close(self):
+        def is_gone():
+            return not win32gui.IsWindow(self.handle) or win32gui.PostMessage(self.handle, win32con.WM_CLOSE, 0, 0)
+
+        wait_until(is_gone, 30)
+
+
+def test_the_solve_button_on_the_mirror_and_then_restore(excel, sample):
+    excel.books.open(sample).sheets["Polynom"].api.Activate()
+    live, window = connection.active_book(), Window(excel, sample.name)
+    wait_until(lambda: live.read(GENES) == POLYNOM)
+    window.press_until(win32con.VK_F8, lambda: live.read(GENES) == [1] * 10)
+    window.close()
+
+
+def test_the_solve_button_by_live_recalculation_with_stop_and_restore(excel, sample, tmp_path):
+    (book := excel.books.open(sample)).api.SaveAs(str(tmp_path / "old.xls"), 56)
+    book.api.Close(False)
+    excel.books.open(tmp_path / "old.xls").sheets["Polynom"].api.Activate()
+    live = connection.active_book()
+    live.replace_names("Polynom", "sheetevolve_", model_names_of(sample))
+    [before], window, seen = live.read(ERROR), Window(excel, "old.xls"), set()
+    wait_until(lambda: seen.add(live.read(ERROR)[0]) or (len(seen) > 20 and min(seen) < before / 2))
+    assert excel.calculation == "manual"
+    window.press_until(win32con.VK_ESCAPE, lambda: excel.calculation == "automatic")
+    assert live.read(ERROR)[0] < before / 2
+    window.press_until(win32con.VK_F8, lambda: live.read(GENES) == [1] * 10)
+    window.close()
+
+
+def model_names_of(sample):
+    """LibreOffice leaves a sheet's own names out of an .xls."""
+    from sheetevolve.model.storage import load_model, model_names
+    from sheetevolve.workbook.reading import read_workbook
+
+    return model_names(load_model(read_workbook(sample), "Polynom").model)
+
+
+def test_the_macro_from_its_vba_to_the_cells(excel, make_book):
+    path = make_book({"A1": 1, "B1": "=(A1-7)^2"}, change=lambda book: setattr(book.active, "title", "Été & l'an"))
+    excel.books.open(path)
+    excel.api.Run("SheetEvolveSolve", """--minimize "'Été & l''an'!B1" --integer A1=0..9""")
+    run_sent_command(excel)
+    assert (excel.api.Run("CodeGiven"), excel.api.Run("SheetEvolveMessage")[:7]) == (0, "Optimal")
+    assert connection.active_book().read(Area("Été & l'an", 1, 1, 1, 1)) == [7]
+
+
+def test_attaching_waits_or_names_the_cause(excel, make_book):
+    excel.books.open(make_book({"A1": 1})).sheets[0].range("A1:A2,C3").api.Select()
+    waits = []
+    excel.api.SpeakGerman()
+    excel.api.StayBusy(1)
+    assert [x.address for x in connection.active_book(lambda: waits.append(1)).selection()] == ["A1:A2", "C3"] and waits
+    excel.api.HideWorkbooks()
+    with pytest.raises(UserError, match="No workbook is open"):
+        connection.active_book()
+    excel.api.ShowProtectedView()
+    with pytest.raises(UserError, match="is in Protected View"):
+        connection.active_book()
+
+
+def test_the_doctor_quits_an_excel_that_it_started(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr(installer.Places, "here", lambda: installer.Places.on("win32", tmp_path, tmp_path))
+    installer.install(installer.Places.here(), Path(sys.executable))
+    with only_excel():
+        run = cli("addin", "doctor")
+    assert (run.code, "Polynom is solved in Excel" in run.out) == (0, True), run.out
