@@ -24,12 +24,12 @@ ENDLESS = MODEL | {"method": "classic", "unchanged": 0}
 class Open:
     def __init__(self, office, path, sheet="Sheet"):
         self.office, self.sheet, self.book = office, sheet, office.open_book(path)
-        self.session = ExcelHost(LiveBook(self.book, Com()))
+        self.host = ExcelHost(LiveBook(self.book, Com()))
         self.name = path.name
 
     def solve(self, resume=False, **settings):
-        book = self.session.snapshot()
-        return self.session.solve(book, build_model(book, self.sheet, settings), resume)
+        book = self.host.snapshot()
+        return self.host.solve(book, build_model(book, self.sheet, settings), resume)
 
     def user(self, action, *arguments):
         return self.office.as_user(action, self.name, self.sheet, *arguments)
@@ -62,7 +62,7 @@ def test_polynom_by_the_mirror_is_confirmed_by_the_live_sheet_and_can_be_restore
     assert "Excel confirms the answer" in result.checks and live.settings_are_the_users()
     assert any("Undo" in note for note in result.notes)
     assert not any("Undo" in note for note in live.solve(resume=True).notes)
-    live.session.restore()
+    live.host.restore()
     assert live.cells("B14:F15") == [1] * 10
 
 
@@ -103,14 +103,14 @@ def test_unsaved_edits_count_and_the_model_is_stored_in_the_open_workbook(office
     live.user("write", "C1", [[7]])
     result = live.solve(prefer="A2<=C1*2;low", **MODEL)
     assert live.cells() == [7, 5]
-    assert load_model(live.session.snapshot(), "Sheet").model == result.stored.model
+    assert load_model(live.host.snapshot(), "Sheet").model == result.stored.model
 
 
 @pytest.mark.parametrize("cells", [SMALL, ONLY_LIVE])
 def test_stop_in_mid_generation_leaves_the_best_and_not_a_trial(office, make_book, cells):
     live, saving = Open(office, make_book(cells)), []
     live.after_writes(
-        1 if cells is SMALL else 70, lambda: (saving.append(live.book.api.AutoSaveOn), live.session.watch.stop.set())
+        1 if cells is SMALL else 70, lambda: (saving.append(live.book.api.AutoSaveOn), live.host.watch.stop.set())
     )
     result = live.solve(**ENDLESS)
     assert (
@@ -123,7 +123,7 @@ def test_stop_in_mid_generation_leaves_the_best_and_not_a_trial(office, make_boo
 
 def test_showing_the_best_can_be_switched_off(office, make_book):
     live = Open(office, make_book(SMALL))
-    live.session.watch.show_in_sheet = False
+    live.host.watch.show_in_sheet = False
     live.solve(**ENDLESS, generations=2000)
     assert sum(name == "write" for name, _ in office.log) == 1
 
@@ -134,13 +134,13 @@ def test_a_failure_in_mid_generation_restores_cells_and_settings(office, make_bo
     with pytest.raises(ZeroDivisionError):
         live.solve(**ENDLESS)
     assert live.cells() == [1, 2] and live.settings_are_the_users()
-    assert not ExcelHost(live.session.live).has_leftovers()
+    assert not ExcelHost(live.host.live).has_leftovers()
 
 
 @pytest.mark.parametrize("cells", [SMALL, ONLY_LIVE])
 def test_a_busy_excel_is_waited_for_and_stop_still_works(office, make_book, cells):
     live, said = Open(office, make_book(cells)), []
-    watch = live.session.watch
+    watch = live.host.watch
 
     def on_status(text):
         said.append(text)
@@ -193,9 +193,9 @@ def test_an_edit_during_a_run_is_noticed_and_kept(office, make_book, edit, addre
     def on_update(_):
         if not watch and live.cells() != [1, 2]:
             watch.append(live.user(*edit))
-            live.session.watch.stop.set()
+            live.host.watch.stop.set()
 
-    live.session.watch.on_update = on_update
+    live.host.watch.on_update = on_update
     with pytest.raises(UserError, match="was changed in Excel"):
         live.solve(**ENDLESS)
     assert live.cells(address) == expected and live.settings_are_the_users()
@@ -226,10 +226,10 @@ def test_restore_undoes_every_run_whatever_the_genes_were_and_spares_an_edit(off
     result = live.solve(fresh=True, maximize="B1", integer="A1=0..9")
     live.user("insert_row", 1)
     assert live.cells("A2:A3") == [9, 5]
-    live.session.restore()
+    live.host.restore()
     assert (live.cells("A2:A3"), live.cells("D2")) == ([1, 2], [8])
     with pytest.raises(UserError, match="built on an earlier one"):
-        live.session.keep(result, with_sheet=False)
+        live.host.keep(result, with_sheet=False)
 
 
 def test_after_a_refused_continue_keep_and_restore_mean_the_earlier_cells(office, make_book):
@@ -237,9 +237,9 @@ def test_after_a_refused_continue_keep_and_restore_mean_the_earlier_cells(office
     result = live.solve(minimize="B1", real="A1=0..9")
     with pytest.raises(UserError, match="adjustable cells have changed"):
         live.solve(resume=True, fresh=True, minimize="B1", real="A2=0..9")
-    live.session.keep(result, with_sheet=False)
+    live.host.keep(result, with_sheet=False)
     assert live.cells() == [3, 2]
-    live.session.restore()
+    live.host.restore()
     assert live.cells() == [1, 2]
 
 
@@ -251,7 +251,7 @@ def test_each_sheet_has_its_own_originals(office, make_book):
     for live.sheet, original in (("Sheet", None), ("Other", 3), ("Sheet", 1)):
         live.solve(minimize="B1", integer="A1=0..9")
         if original:
-            live.session.restore()
+            live.host.restore()
             assert live.cells("A1") == [original]
 
 
@@ -261,15 +261,16 @@ def test_originals_that_could_not_be_put_back_outlive_the_window_and_a_new_model
     def refuse(*_):
         raise UserError("Excel refused")
 
-    live.after_writes(9, lambda: setattr(live.session.live, "write", refuse))
+    live.after_writes(9, lambda: setattr(live.host.live, "write", refuse))
     with pytest.raises(UserError, match="Excel refused"):
         live.solve(**ENDLESS)
-    del live.session.live.write
+    del live.host.live.write
     assert not live.book.api.AutoSaveOn
     with pytest.raises(UserError, match="First choose"):
         live.solve(**MODEL)
-    live.session.close(build_model(live.session.snapshot(), "Sheet", MODEL | {"fresh": True, "real": "D1:D2=0..9"}))
-    ExcelHost(live.session.live).recover(originals=True)
+    live.host.store(build_model(live.host.snapshot(), "Sheet", MODEL | {"fresh": True, "real": "D1:D2=0..9"}))
+    live.host.close()
+    ExcelHost(live.host.live).recover(originals=True)
     assert (live.cells(), live.cells("D1:D2")) == ([1, 2], [7, 8]) and live.settings_are_the_users()
 
 
@@ -279,7 +280,7 @@ def test_rows_under_a_filter_get_their_own_values(office, make_book, monkeypatch
     live = Open(office, make_book(SMALL))
     live.solve(**MODEL)
     assert live.cells() == [3, 5]
-    live.session.restore()
+    live.host.restore()
     assert live.cells() == [1, 2]
 
 
@@ -298,15 +299,15 @@ def test_text_that_looks_like_a_formula_or_a_number_stays_text(office, make_book
     live = Open(office, make_book(cells, change=lambda book: setattr(book.active["A2"], "data_type", "s")))
     live.solve(maximize="B1", order="A1:A2")
     assert live.cells() == ["=1+1", "007"]
-    assert live.session.live.formula_cells(Area("Sheet", 1, 1, 2, 1)) == []
+    assert live.host.live.formula_cells(Area("Sheet", 1, 1, 2, 1)) == []
 
 
 def test_another_answer_can_be_applied_and_the_results_sheet_added_twice(office, make_book):
     live = Open(office, make_book(SMALL))
     result = live.solve(minimize="B1", integer="A1:A2=0..9", keep_best=3)
-    chosen = live.session.choose(result, result.best[2])
+    chosen = live.host.choose(result, result.best[2])
     assert (live.cells(), chosen.fitness) == (result.best[2].values, 2)
     for _ in range(2):
-        live.session.keep(chosen, with_sheet=True)
+        live.host.keep(chosen, with_sheet=True)
     assert office.as_user("sheets", live.name) == ["Sheet", "Sheet results"]
     assert office.as_user("open_books") == [live.name]

@@ -1,3 +1,6 @@
+import threading
+from datetime import date
+
 import openpyxl
 import pytest
 
@@ -14,20 +17,30 @@ from tests.excel.office import Range
 from tests.model.test_storage import CELLS as SOLVER_CELLS
 from tests.model.test_storage import SOLVER
 
+QtCore, QtGui = (pytest.importorskip(f"PySide6.{name}", exc_type=ImportError) for name in ("QtCore", "QtGui"))
 CELLS = {"A1": 1, "A2": 2, "B1": "=(A1-3)^2+(A2-5)^2", "B2": "=A1+A2", "C1": "<b>6</b>"}
-GOALS, GENES, CONSTRAINTS = range(3)
+LEFT = QtCore.Qt.MouseButton.LeftButton
 
 
-def type_model(user):
-    user.type_row(GOALS, "b1", "Minimise")
-    user.fill(user.row(GENES).fields, None, "Integer", "0", "9")
-    user.type_row(CONSTRAINTS, "B2", "\N{LESS-THAN OR EQUAL TO}", "6")
+def type_model(user, genes="A1:A2"):
+    user.type_row("goals", cells="b1")
+    if genes:
+        user.type_row("genes", cells=genes)
+    user.fill(user.row("genes").fields["kind"], "Integer")
+    user.fill(user.row("genes").fields["high"], "9")
+    user.type_row("constraints", cells="B2", limit="6")
 
 
-def pick_genes(user):
-    user.row(GENES).fields[0].actions()[0].trigger()
+def click_tab(user, name):
+    tabs = user.window.grid.tabs
+    place = tabs.tabRect([*user.session.book.sheets].index(name)).center()
+    user.qtbot.mouseClick(tabs, LEFT, pos=place)
     user.settle()
-    assert user.row(GENES).fields[0].text() == "A1:A2"
+
+
+def click_cell(user, row, column):
+    view = user.window.grid.view
+    user.qtbot.mouseClick(view.viewport(), LEFT, pos=view.visualRect(view.model().index(row - 1, column - 1)).center())
 
 
 @pytest.fixture
@@ -39,109 +52,175 @@ def in_excel(office, open_window):
     return show
 
 
-def test_from_an_empty_model_to_a_saved_copy(open_window, make_book, qtbot):
-    from PySide6.QtCore import Qt
-
+def test_from_an_empty_model_to_a_saved_copy(open_window, make_book):
     path = make_book(CELLS)
     before, user = path.read_bytes(), open_window(FileHost(path))
-    user.click(user.panel.start)
-    assert user.status == "Add the adjustable cells first."
-    view = user.window.grid.view
-    view.setCurrentIndex(view.model().index(0, 0))
-    qtbot.keyClick(view, Qt.Key.Key_Down, Qt.KeyboardModifier.ShiftModifier)
-    pick_genes(user)
+    user.click("start")
+    assert (user.status, user.window.tabs.currentIndex()) == ("Add the adjustable cells first.", 0)
     type_model(user)
-    user.click(user.panel.start)
-    assert user.status.startswith("Optimal") and view.model().index(1, 0).data() == "4"
-    assert [user.panel.values.topLevelItem(3).text(i).strip() for i in (0, 3)] == ["B2 <= 6", "binding"]
-    user.click(user.panel.keep_with_sheet)
+    user.click("start")
+    assert user.headline.startswith("Optimal") and (user.shown(2, 1), user.shown(2, 2)) == ("4", "6")
+    assert user.window.answer_tab.lines.lines[-1].texts[::4] == ("B2 <= 6", "binding")
+    user.window.close()
+    assert user.window.isVisible() and "not been saved" in user.window.offer.text.text()
+    user.reply("Cancel")
+    user.click("report")
     solved = path.with_suffix(".solved.xlsx")
     assert (saved_values(solved)["A1"], saved_values(solved)["B1"], path.read_bytes()) == (2, 2, before)
     assert list(read_workbook(solved).sheets) == ["Sheet", "Sheet results"]
+    assert user.window.close()
 
 
-def test_from_an_empty_model_to_an_answer_in_the_open_workbook(in_excel, office, make_book):
-    user, book = in_excel(make_book(CELLS))
-    cells = Range(book.sheets[0].impl, "A1:A2")
-    office.selection = cells
-    pick_genes(user)
+def test_a_model_that_was_never_run_is_saved_on_closing(open_window, make_book):
+    user = open_window(FileHost(path := make_book(CELLS)))
     type_model(user)
-    user.click(user.panel.start)
+    user.window.close()
+    user.reply("Save")
+    assert not user.window.isVisible()
+    assert sheetevolve.solve(path.with_suffix(".solved.xlsx")).cells == {"Sheet!A1": 2, "Sheet!A2": 4}
+
+
+def test_from_an_empty_model_to_an_answer_in_the_open_workbook(in_excel, office, make_book, qtbot):
+    user, book = in_excel(make_book(CELLS))
+    field, cells = user.row("genes").fields["cells"], Range(book.sheets[0].impl, "A1:A2")
+    office.selection = Range(book.sheets[0].impl, "C9")
+    field.setFocus()
+    qtbot.wait(600)
+    assert not field.text()
+    office.selection = cells
+    qtbot.waitUntil(lambda: field.text() == "A1:A2")
+    type_model(user, genes="")
+    user.click("start")
     assert cells.Value2 == ((2,), (4,))
-    user.click(user.panel.restore)
+    user.click("restore")
     assert cells.Value2 == ((1,), (2,))
-    user.click(user.panel.keep)
+    user.click("save")
     assert cells.Value2 == ((2,), (4,))
     office.as_user("insert_row", "book.xlsx", "Sheet", 1)
-    user.click(user.panel.start)
-    assert (user.row(GENES).fields[0].text(), user.status[:7]) == ("A2:A3", "Optimal")
-    user.window.close()
-    user.settle()
-    assert load_model(user.window.session.snapshot(), "Sheet").model.goals[0].cell.address == "B2"
+    user.click("start")
+    assert (user.row("genes").fields["cells"].text(), user.headline[:7]) == ("A2:A3", "Optimal")
+    assert user.window.close()
+    assert load_model(user.session.host.snapshot(), "Sheet").model.goals[0].cell.address == "B2"
 
 
-def test_mistakes_are_shown_beside_their_field_unless_the_row_is_off(open_window, make_book):
+def test_mistakes_are_shown_beside_their_field_and_cleared_when_mended(open_window, make_book):
     user = open_window(FileHost(make_book(CELLS)))
-    user.type_row(GOALS, "B1", "Minimise")
-    user.type_row(GENES, "A1", "Continuous", "0", "9")
-    user.type_row(GENES, "B2", "Continuous")
-    user.type_row(CONSTRAINTS, "B2", "=", "Nowhere")
-    assert "Sheet!B2 holds a formula" in user.row(GENES).message.text()
-    assert [bool(field.styleSheet()) for field in user.row(CONSTRAINTS).fields] == [False, False, True, False, False]
-    user.click(user.panel.start)
-    assert user.window.result is None
-    user.click(user.row(GENES).switch)
-    user.click(user.row(CONSTRAINTS).remove)
-    user.click(user.panel.start)
-    assert user.window.result.cells == {"Sheet!A1": 3}
-    assert [genes.enabled for genes in user.window.result.stored.model.genes] == [True, False]
+    user.type_row("goals", cells="B1")
+    user.type_row("genes", cells="A1", high="9")
+    user.type_row("genes", cells="B2")
+    user.type_row("constraints", cells="B2", limit="Nowhere")
+    assert "Sheet!B2 holds a formula" in user.row("genes").message.text()
+    assert [name for name, field in user.row("constraints").fields.items() if field.styleSheet()] == ["limit"]
+    user.click("start")
+    assert user.status == "Mend the marked field first."
+    user.click(user.row("genes").switch)
+    user.click(user.row("constraints").remove)
+    assert not user.status
+    user.click("start")
+    assert user.session.run.result.cells == {"Sheet!A1": 3}
+    user.fill(user.row("genes", 0).fields["high"], "2")
+    assert user.headline.startswith("Out of date") and not user.window.commands.buttons["report"].isEnabled()
 
 
-def test_stop_continue_and_reset(open_window, sample, qtbot):
-    user = open_window(FileHost(sample), "Neural Net")
-    options = user.window.options_tab.fields
+def test_the_wheel_changes_nothing_and_a_new_row_comes_into_view(open_window, sample, qtbot):
+    user = open_window(FileHost(sample), "Camping Trip")
+    draft, middle = user.session.page.draft, QtCore.QPointF(5, 5)
+    fields = *user.row("goals").fields.values(), *user.row("constraints").fields.values()
+    for field in (*fields, *user.window.options_tab.fields.values()):
+        turn = QtCore.QPoint(), QtCore.QPoint(0, -120), QtCore.Qt.NoButton, QtCore.Qt.NoModifier
+        QtCore.QCoreApplication.sendEvent(
+            field, QtGui.QWheelEvent(middle, middle, *turn, QtCore.Qt.NoScrollPhase, False)
+        )
+    assert user.session.page.draft == draft
+    for _ in range(25):
+        user.type_row("constraints", cells="A1")
+    user.click(user.window.model_tab.tables["constraints"].add_button)
+    field = user.row("constraints").fields["cells"]
+    qtbot.waitUntil(lambda: field.visibleRegion().boundingRect() == field.rect())
+    assert field.hasFocus()
+
+
+def test_start_solves_the_sheet_in_view(open_window, sample):
+    for has_focus in (False, True):
+        user = open_window(FileHost(sample), "Polynom")
+        if has_focus:
+            user.row("goals").fields["cells"].setFocus()
+        click_tab(user, "TSP")
+        user.click("start")
+        assert user.session.run.result.fitness == 383
+    click_tab(user, "Polynom")
+    assert (user.session.sheet, user.window.offer.text.text()) == ("TSP", "The answer has not been saved.")
+
+
+def test_a_field_is_filled_from_another_sheet(open_window, make_book):
+    user = open_window(FileHost(make_book(CELLS | {"Data!B2": 5})))
+    type_model(user)
+    user.row("constraints").fields["limit"].setFocus()
+    click_tab(user, "Data")
+    click_cell(user, 2, 2)
+    user.click("start")
+    assert (
+        user.session.run.result.answer.constraints[0].text == "B2 <= Data!B2"
+        and user.window.grid.tabs.currentIndex() == 0
+    )
+
+
+def test_the_grid_has_the_sheets_formats_widths_and_formulas(open_window, make_book):
+    def dress(book):
+        book.active.column_dimensions["B"].width = 30
+        book.active["B1"].number_format = "$#,##0.00"
+
+    user = open_window(FileHost(make_book({"A1": date(2027, 1, 4), "B1": "=A1/10"}, change=dress)))
+    click_cell(user, 1, 2)
+    grid = user.window.grid
+    assert (user.shown(1, 1), user.shown(1, 2), grid.formula.text()) == ("2027-01-04", "$4,639.10", "=A1/10")
+    assert grid.view.columnWidth(1) > 2.5 * grid.view.columnWidth(2)
+
+
+def test_stop_and_continue_with_the_best_so_far_in_the_grid(open_window, sample, qtbot):
+    user = open_window(FileHost(sample), "Polynom")
+    options, before = user.window.options_tab.fields, user.shown(15, 8)
     options["method"].setCurrentIndex(1)
     options["unchanged"].setValue(0)
-    user.click(user.panel.start, wait=False)
-    qtbot.waitUntil(lambda: len(user.panel.chart.plot.listDataItems()) == 2, timeout=60_000)
-    assert "trials a second" in user.panel.speed.text() and not user.panel.start.isEnabled()
-    user.click(user.panel.stop)
-    first = user.window.result
+    user.click("start", wait=False)
+    qtbot.waitUntil(lambda: user.window.answer_tab.chart.isVisible(), timeout=60_000)
+    assert user.shown(15, 8) != before and not user.window.commands.buttons["start"].isEnabled()
+    user.click("stop")
+    first = user.session.run.result
     options["generations"].setValue(1)
-    user.click(user.panel.resume)
-    assert first.interrupted and user.window.result.fitness <= first.fitness
-    user.click(user.panel.reset)
-    assert not user.panel.resume.isEnabled() and not user.panel.keep.isEnabled()
+    user.click("continue")
+    assert first.interrupted and user.session.run.result.fitness <= first.fitness
 
 
-def test_a_point_of_the_front_can_be_chosen(open_window, make_book):
-    path = make_book(CELLS)
-    user = open_window(FileHost(path))
-    user.type_row(GOALS, "B2", "Minimise")
-    user.type_row(GOALS, "B1", "Minimise")
-    user.type_row(GENES, "A1:A2", "Integer", "0", "9")
-    user.click(user.panel.start)
-    user.panel.alternatives.activated.emit(user.panel.alternatives.count() - 1)
+def test_a_point_of_the_front_is_clicked(open_window, make_book, qtbot):
+    user = open_window(FileHost(path := make_book(CELLS)))
+    user.type_row("goals", cells="B2")
+    user.type_row("goals", cells="B1")
+    user.type_row("genes", cells="A1:A2", kind="Integer", high="9")
+    user.click("start")
+    qtbot.wait(100)
+    plot = user.window.answer_tab.chart.plot
+    place = plot.mapFromScene(plot.getViewBox().mapViewToScene(QtCore.QPointF(8, 0)))
+    qtbot.mouseClick(plot.viewport(), LEFT, pos=place)
     user.settle()
-    user.click(user.panel.keep)
+    user.click("save")
     assert [saved_values(path.with_suffix(".solved.xlsx"))[cell] for cell in ("A1", "A2")] == [3, 5]
 
 
-def test_a_solver_model_is_offered(open_window, make_book):
+def test_a_solver_model_is_loaded_from_the_first(open_window, make_book):
     user = open_window(FileHost(make_book(SOLVER_CELLS, SOLVER)))
-    assert user.window.offer.isVisible() and not user.row(GENES).fields[0].text()
-    user.click(user.window.offer.buttons[0])
-    user.click(user.panel.start)
-    assert user.window.result.cells == {"Sheet!A2": 9.5, "Sheet!A3": 9}
+    assert user.status == "This is the sheet's Solver model."
+    user.click("start")
+    assert user.session.run.result.cells == {"Sheet!A2": 9.5, "Sheet!A3": 9}
 
 
 def test_originals_are_offered_after_a_kill_and_the_window_closes_with_its_workbook(in_excel, office, sample, qtbot):
     runs = [({"sheetevolve_genes2_cells": [2.0] * 5}, None)]
     write_journal(str(sample), Journal("Polynom", runs, {"calculation": "automatic"}))
     user, book = in_excel(sample)
-    user.click(user.panel.start)
-    assert user.window.result is None and user.window.offer.isVisible()
-    user.click(user.window.offer.buttons[0])
+    user.click("start")
+    assert user.session.run is None
+    user.reply("Restore originals")
     assert Range(book.sheets[0].impl, "B15:F15").Value2 == ((2,) * 5,)
     office.as_user("close", sample.name)
     qtbot.waitUntil(lambda: not user.window.isVisible(), timeout=20_000)
@@ -160,32 +239,48 @@ def test_the_window_follows_rows_and_sheets_that_changed_while_it_looked_elsewhe
     user = open_window(FileHost(save(1, "Other")), "Sheet")
     user.window.sheets.textActivated.emit("Other")
     save(2, "Renamed")
-    user.click(user.panel.start)
-    assert user.window.result is None and '"Other" has been renamed' in user.status
-    assert (user.row(GENES).fields[0].text(), user.window.sheets.itemText(1)) == ("A2", "Renamed")
+    user.click("start")
+    assert user.session.run is None and '"Other" has been renamed' in user.status
+    assert (user.row("genes").fields["cells"].text(), user.window.sheets.itemText(1)) == ("A2", "Renamed")
 
 
-def test_the_keyboard_reaches_every_field_in_order(open_window, sample, qtbot):
+def test_the_keyboard_reaches_every_field_in_order(open_window, sample):
     user = open_window(FileHost(sample), "Camping Trip")
     widget, order = user.window.sheets, []
     while (widget := widget.nextInFocusChain()) is not user.window.sheets:
         order.append(widget)
     fields = [
-        field for table in range(3) for editor in user.window.model_tab.tables[table].editors for field in editor.fields
+        x for table in user.window.model_tab.tables.values() for row in table.editors for x in row.fields.values()
     ]
-    assert [widget for widget in order if widget in fields] == fields
-    assert order.index(fields[-1]) < order.index(user.panel.start)
+    order = [widget for widget in order if widget in fields]
+    assert order[order.index(fields[0]) :] + order[: order.index(fields[0])] == fields
     assert all(field.accessibleName() for field in fields)
 
 
-def test_a_second_launch_brings_the_first_window_forward(open_window, qtbot, tmp_path):
+def test_a_second_launch_passes_its_request_to_the_first_window(qtbot, tmp_path):
     from sheetevolve.gui.application import claim
 
-    knocks = []
-    first = claim(str(tmp_path), lambda: knocks.append(1))
-    assert claim(str(tmp_path), lambda: None) is None
-    qtbot.waitUntil(lambda: knocks == [1])
+    requests, second = [], []
+    first = claim(str(tmp_path), "show ", requests.append)
+    (caller := threading.Thread(target=lambda: second.append(claim(str(tmp_path), "start Été", print)))).start()
+    qtbot.waitUntil(lambda: requests == ["start Été"])
+    caller.join()
+    assert second == [None]
     first.close()
+
+
+def test_with_no_excel_it_offers_the_samples(qtbot, monkeypatch, tmp_path):
+    from sheetevolve.gui import files
+    from sheetevolve.gui.application import Desk
+
+    monkeypatch.setattr("sheetevolve.excel.connection._running", list)
+    monkeypatch.setattr("sheetevolve.api.examples.user_documents_path", lambda: tmp_path)
+    (desk := Desk()).open(None)
+    qtbot.waitUntil(lambda: bool(desk.welcome), timeout=60_000)
+    desk.welcome.links["RECIPES.xlsx"].click()
+    qtbot.waitUntil(lambda: bool(desk.windows) and not desk.workers[-1].pending, timeout=60_000)
+    assert (desk.windows[0].session.sheet, files.recent_files()[0].name) == ("Van Routes", "RECIPES.xlsx")
+    assert desk.windows[0].close() and not desk.welcome.isVisible()
 
 
 def test_a_formula_is_discovered_and_added_to_the_open_workbook(in_excel, office, make_book):
@@ -194,11 +289,11 @@ def test_a_formula_is_discovered_and_added_to_the_open_workbook(in_excel, office
     }
     user, _ = in_excel(make_book(cells))
     tab = user.window.discover_tab
-    user.window.page_bar.setCurrentIndex(1)
-    user.fill([tab.target], "z")
+    user.window.obey("discover", "")
+    user.fill(tab.target, "z")
     user.click(tab.start)
-    assert 'no column of numbers called "z"' in tab.status.text()
-    user.fill([tab.target], "y")
+    assert 'called "z"' in user.status
+    user.fill(tab.target, "y")
     user.click(tab.start)
     user.click(tab.write)
     assert tab.formula.text() == "y = 3*x^2"

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from sheetevolve.api.host import Host
 from sheetevolve.api.result import Result
@@ -16,7 +17,7 @@ from sheetevolve.excel.calling import WAITING
 from sheetevolve.excel.journal import Journal, discard_journal, read_journal, state_folder, write_journal
 from sheetevolve.excel.live_book import BookClosed, LiveBook
 from sheetevolve.excel.snapshots import snapshot
-from sheetevolve.model.storage import PREFIX, Stored, load_model, model_names
+from sheetevolve.model.storage import PREFIX, Stored, model_names
 from sheetevolve.output.results import results_sheet
 from sheetevolve.output.sheet import NewSheet, add_sheet
 from sheetevolve.search.protocol import Conclusion, Stop, Stopped
@@ -52,7 +53,6 @@ class ExcelHost(Host):
         """Those behind the answer that was kept last, which can be undone until the next run."""
         self._cells: AdjustableCells | None = None
         self._readable = self._quick_to_copy = True
-        self._book: Workbook | None = None
         self._may_stop = self._manual = self._owns_journal = False
         self._previewed = 0.0
 
@@ -82,14 +82,16 @@ class ExcelHost(Host):
     def snapshot(self) -> Workbook:
         started = time.monotonic()
         book, self._readable = snapshot(self.live)
-        self._quick_to_copy, self._book = time.monotonic() - started < 1, book
+        self._quick_to_copy = time.monotonic() - started < 1
         return book
 
     def active_sheet(self) -> str:
         return self.live.active_sheet()
 
-    def selection(self) -> list[Area]:
-        return self.live.selection()
+    def selection_if_free(self) -> list[Area]:
+        with self._unless_busy(quietly=True):
+            return self.live.selection()
+        return []
 
     def store(self, stored: Stored) -> None:
         self.live.replace_names(stored.model.sheet, PREFIX, model_names(stored.model, stored.solver))
@@ -293,13 +295,17 @@ class ExcelHost(Host):
         if self._owns_journal:
             self._discard_journal()
 
-    def close(self, stored: Stored | None) -> None:
+    def close(self) -> None:
         """The cells stay as they are. The originals are forgotten only if the last run ended in good order."""
         if self.live.is_open():
             self._discard_own_journal()
-        with suppress(UserError):
-            if stored and self._book and stored.model != load_model(self._book, stored.model.sheet).model:
-                self.store(stored)
+
+    def save(self, models: Sequence[Stored], result: Result | None, with_sheet: bool, path: Path | None) -> str:
+        for stored in models:
+            self.store(stored)
+        return (
+            self.keep(result, with_sheet) if result else "The model is in the workbook. Save that in Excel to keep it."
+        )
 
     def add_sheet(self, make: Callable[[Workbook], NewSheet], subject: str) -> str:
         sheet, carrier = make(self.snapshot()), blank_workbook()

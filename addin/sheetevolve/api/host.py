@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,26 +10,33 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sheetevolve.api.job import Job
-from sheetevolve.api.result import Result
+from sheetevolve.api.result import Result, may_replace, output_path
 from sheetevolve.engines.live import LiveSheet
-from sheetevolve.errors import UserError
-from sheetevolve.model.storage import Stored
+from sheetevolve.model.storage import PREFIX, Stored, model_names
 from sheetevolve.output.record import cannot_continue
 from sheetevolve.output.sheet import NewSheet, add_sheet
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Memory
+from sheetevolve.search.space import Floats
 from sheetevolve.search.stopping import Moment
 from sheetevolve.solving.choosing import Setup
 from sheetevolve.solving.compiled import Compiled
+from sheetevolve.solving.evaluators import MirrorEvaluator
+from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.outcome import Alternative, Answer, as_values, describe_answer, in_sheet_terms
 from sheetevolve.tables.finding import Source
-from sheetevolve.workbook.address import Area
+from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.package import read_file
+from sheetevolve.workbook.patching import replace_names
 from sheetevolve.workbook.reading import read_workbook
 from sheetevolve.workbook.saving import write_file
 from sheetevolve.workbook.snapshot import Workbook
+from sheetevolve.workbook.values import Value
 
 if TYPE_CHECKING:
     from sheetevolve.api.discover import Finding
+
+_MOST_SHOWN_DURING_A_RUN = 3000
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class Update:
     seconds: float
     history: tuple[Moment, ...]
     answer: Answer | None
+    cells: Mapping[Cell, Value]
+    """What the sheet would show with that answer, as far as that is quick to tell."""
 
 
 @dataclass
@@ -71,7 +80,8 @@ class Host(ABC):
         """`book` is a fresh snapshot. With `resume`, go on from the last result's population."""
 
     @abstractmethod
-    def keep(self, result: Result, with_sheet: bool) -> str: ...
+    def save(self, models: Sequence[Stored], result: Result | None, with_sheet: bool, path: Path | None) -> str:
+        """Keeps the models, and the answer if one is given. Only a file can go to another `path`."""
 
     @abstractmethod
     def add_sheet(self, make: Callable[[Workbook], NewSheet], subject: str) -> str: ...
@@ -89,7 +99,7 @@ class Host(ABC):
         return Finding(source, data, find(data.inputs, data.target, data.names, request))
 
     def restore(self) -> str:
-        return "The file was never changed."
+        return "The cells show their values in the file again."
 
     def choose(self, result: Result, alternative: Alternative) -> Result:
         """Try another of the best answers, without keeping it yet."""
@@ -113,14 +123,13 @@ class Host(ABC):
     def is_open(self) -> bool:
         return True
 
-    def close(self, stored: Stored | None) -> None:
-        """`stored` is the model in the window, if it is sound."""
+    def close(self) -> None:
         self.result = None
 
     def active_sheet(self) -> str:
         return ""
 
-    def selection(self) -> list[Area]:
+    def selection_if_free(self) -> list[Area]:
         return []
 
     def _job(self, book: Workbook, stored: Stored, live: LiveSheet | None = None) -> Job:
@@ -148,44 +157,71 @@ class Host(ABC):
         problem = job.problem
         latest: list[object] = [None]
         answer: Answer | None = None
+        cells: dict[Cell, Value] = {}
 
         def report(compiled: Compiled, progress: Progress) -> None:
-            nonlocal answer
+            nonlocal answer, cells
             if progress.best is not latest[0] and np.isfinite(progress.best.cost):
                 latest[0], genes = progress.best, progress.best.genes
                 [found] = compiled.assess(genes)
                 answer = describe_answer(problem, problem.layout.values(genes), as_values(found.outputs), found)
+                cells = {} if self.in_excel else _cells_at(compiled, genes, answer)
             if answer:
                 on_better(answer)
             history = in_sheet_terms(progress.history, compiled)
-            self.watch.on_update(Update(progress.evaluations, progress.seconds, history, answer))
+            self.watch.on_update(Update(progress.evaluations, progress.seconds, history, answer, cells))
 
         return job.run(memory, self.watch.stop.is_set, report)
 
 
+def _cells_at(compiled: Compiled, genes: Floats, answer: Answer) -> dict[Cell, Value]:
+    cells = {x.cell: x.after for x in answer.genes} | {x.goal.cell: x.after for x in answer.goals}
+    evaluator = compiled.evaluator
+    if isinstance(evaluator, MirrorEvaluator) and len(evaluator.mirror.cells) <= _MOST_SHOWN_DURING_A_RUN:
+        cells.update(evaluator.mirror.calculate(genes[None])[0].values)
+    return cells
+
+
 class FileHost(Host):
-    """The file itself is never changed: answers go to a copy beside it."""
+    """The user's file changes only if it is named. Work goes on in the copy that was saved, as after Save As."""
 
     in_excel = False
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.identity, self._path = str(path.resolve()), path
+        self._read: tuple[bytes, Workbook] | None = None
+        self._written: bytes | None = None
 
     def snapshot(self) -> Workbook:
-        return read_workbook(self._path)
+        content = read_file(self._path)
+        if self._read is None or self._read[0] != content or self._read[1].path != self._path:
+            with without_collection():
+                self._read = content, read_workbook(self._path)
+        return self._read[1]
 
     def solve(self, book: Workbook, stored: Stored, resume: bool, vary: Sequence[str] = ()) -> Result:
         job = self._job(book, stored).varied(vary)
         self.result = self._run(job, self._memory(job, resume))
         return self.result
 
-    def keep(self, result: Result, with_sheet: bool) -> str:
-        model = result.stored.model
-        options = replace(model.options, results_sheet=with_sheet or model.options.results_sheet)
-        if result.status == "unbounded":
-            raise UserError("There is no answer to save. Add the missing bound or constraint.")
-        return f"Saved {replace(result, stored=result.stored._replace(model=replace(model, options=options))).save()}"
+    def save(self, models: Sequence[Stored], result: Result | None, with_sheet: bool, path: Path | None) -> str:
+        book = result.problem.book if result else self.snapshot()
+        if result:
+            model = result.stored.model
+            options = replace(model.options, results_sheet=with_sheet or model.options.results_sheet)
+            package = replace(result, stored=result.stored._replace(model=replace(model, options=options))).to_package()
+        else:
+            package = book.package.copy()
+        for stored in models:
+            if not result or stored.model.sheet != result.stored.model.sheet:
+                replace_names(package, stored.model.sheet, PREFIX, model_names(stored.model, stored.solver))
+        is_our_own = self._written is not None and self._path.is_file() and read_file(self._path) == self._written
+        target = output_path(book, path or (self._path if is_our_own else None))
+        content = package.to_bytes()
+        self._path = write_file(target, content, (is_our_own and target == self._path) or may_replace(book, path))
+        self._written = content
+        return f"Saved {self._path}"
 
     def add_sheet(self, make: Callable[[Workbook], NewSheet], subject: str) -> str:
         book = self.snapshot()

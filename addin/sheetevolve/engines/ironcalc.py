@@ -7,7 +7,7 @@ slice in their own cells (`Recalculation`).
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial, wraps
+from functools import cache, lru_cache, partial, wraps
 from typing import ParamSpec, TypeVar
 
 import ironcalc
@@ -294,3 +294,13 @@ def knows_function(name: str) -> bool:
     book.set_formula(cell, Call(name, ()))
     book.model.evaluate()
     return book.value(cell) is not CellError.NAME
+
+
+@lru_cache(maxsize=10_000)
+def formatted(number: float, number_format: str) -> str | None:
+    """As a cell would show it. None for a format that IronCalc does not know, as with fractions."""
+    book, cell = _Scratch(), Cell(_RESULTS, 1, 1)
+    book.set_formula(cell, Call("TEXT", (Literal(number), Literal(number_format))))
+    book.model.evaluate()
+    text = book.value(cell)
+    return text.strip() if isinstance(text, str) and "?/" not in number_format else None

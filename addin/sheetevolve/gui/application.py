@@ -2,100 +2,125 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QLocale
 from PySide6.QtNetwork import QLocalServer, QLocalSocket
-from PySide6.QtWidgets import QApplication, QLabel, QMessageBox, QWidget
+from PySide6.QtWidgets import QApplication, QLabel
 
 from sheetevolve.errors import UserError
 from sheetevolve.gui.worker import Worker
 
 if TYPE_CHECKING:
     from sheetevolve.api.host import Host
+    from sheetevolve.gui.welcome import Welcome
+    from sheetevolve.gui.window import Window
     from sheetevolve.workbook.snapshot import Workbook
 
+_OPENING = "Opening\N{HORIZONTAL ELLIPSIS}\nThe first start takes up to a minute."
 
-def _open_session(path: Path | None) -> "tuple[Host, Workbook, str]":
+
+def _open_host(path: Path | None, while_busy: Callable[[], None]) -> "tuple[Host, Workbook, str]":
     """On the worker's thread, where the slow imports cannot freeze the splash."""
+    from sheetevolve.api.excel_host import ExcelHost
     from sheetevolve.api.host import FileHost
 
-    session: Host
+    host: Host
     if path:
-        session = FileHost(path)
+        host = FileHost(path)
     else:
-        from sheetevolve.api.excel_host import ExcelHost
         from sheetevolve.excel.connection import active_book
 
-        session = ExcelHost(active_book())
-    return session, session.snapshot(), session.active_sheet()
+        host = ExcelHost(active_book(while_busy))
+    host.watch.on_status = lambda _: while_busy()
+    book = host.snapshot()
+    _ = book.used  # this index takes a while for a large sheet
+    return host, book, host.active_sheet()
 
 
-def claim(identity: str, on_knock: Callable[[], None]) -> QLocalServer | None:
-    """One window for each workbook: None if another has it, and that one has been asked to come forward."""
+def claim(identity: str, request: str, on_request: Callable[[str], object]) -> QLocalServer | None:
+    """One window for each workbook: None if another has it, and that one has been given the request."""
     name = "sheetevolve-" + hashlib.sha256(f"{Path.home()}|{identity}".encode()).hexdigest()[:16]
     other = QLocalSocket()
     other.connectToServer(name)
     if other.waitForConnected(500):
+        other.write(request.encode())
+        other.waitForBytesWritten(500)
         return None
     QLocalServer.removeServer(name)  # left by a window that was killed
     server = QLocalServer()
+
+    def listen() -> None:
+        caller = server.nextPendingConnection()
+        if caller.bytesAvailable() or caller.waitForReadyRead(500):
+            on_request(bytes(caller.readAll().data()).decode(errors="replace"))
+
     server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
-    server.newConnection.connect(on_knock)
+    server.newConnection.connect(listen)
     server.listen(name)
     return server
 
 
-class Launch:
-    def __init__(self, path: Path | None, sheet: str | None, action: str) -> None:
-        self._sheet, self._action = sheet, action
-        self.worker, self.failure = Worker(), ""
-        self.window: QWidget | None = None
-        self.splash = QLabel(
-            "Starting sheetevolve\N{HORIZONTAL ELLIPSIS}\nThe first start takes up to a minute.", margin=28
-        )
-        self.splash.setWindowFlag(Qt.WindowType.SplashScreen)
+class Desk:
+    """The windows of this process. Each workbook has its own, with a worker of its own."""
+
+    def __init__(self) -> None:
+        self.windows: list[Window] = []
+        self.workers: list[Worker] = []
+        self.welcome: Welcome | None = None
+        self.splash = QLabel(margin=28)
+        self.splash.setWindowTitle("sheetevolve")
+
+    def open(self, path: Path | None, sheet: str | None = None, action: str = "show") -> None:
+        """`action` is show, start or discover. With no path it attaches to Excel."""
+        self.workers.append(worker := Worker())
+
+        def while_busy() -> None:
+            from sheetevolve.excel.calling import WAITING
+
+            if self.splash.isHidden():
+                raise UserError("Excel stayed busy.")
+            worker.post(partial(self.splash.setText, WAITING))
+
+        self.splash.setText(_OPENING)
         self.splash.show()
-        self.worker.failed.connect(self._fail)
-        self.worker.submit(lambda: _open_session(path), self._show)
+        worker.submit(partial(_open_host, path, while_busy), partial(self._show, worker, sheet, action), self._greet)
 
-    def _show(self, opened: "tuple[Host, Workbook, str]") -> None:
+    def _show(self, worker: Worker, sheet: str | None, action: str, opened: "tuple[Host, Workbook, str]") -> None:
         from sheetevolve.gui.window import Window
+        from sheetevolve.session.session import Session
 
-        session, book, active = opened
-        self._server = claim(session.identity, self._come_forward)
-        if self._server is None:
-            return QApplication.quit()
-        self.worker.failed.disconnect(self._fail)
-        self.window = window = Window(session, self.worker, book, book.find_sheet(self._sheet or active) or "")
-        window.page_bar.setCurrentIndex(int(self._action == "discover"))
-        if self._action == "start":
-            window.panel.start.click()
-        window.show()
+        host, book, active = opened
+        if server := claim(
+            host.identity, f"{action} {sheet or active}", lambda request: window.obey(*request.split(" ", 1))
+        ):
+            session = Session(host, worker, book, book.find_sheet(sheet or active) or "", QLocale().decimalPoint())
+            self.windows.append(window := Window(session, self.open))
+            window.closed.connect(server.close)
+            server.setParent(window)
+            window.obey(action, "")
+            if self.welcome:
+                self.welcome.close()
         self.splash.close()
 
-    def _come_forward(self) -> None:
-        if self.window:
-            self.window.showNormal()
-            self.window.raise_()
-            self.window.activateWindow()
+    def _greet(self, error: UserError) -> None:
+        """No workbook could be opened, so it says why, and offers others."""
+        from sheetevolve.gui.welcome import Welcome
 
-    def _fail(self, error: UserError) -> None:
-        self.splash.close()
-        self.failure = str(error)
-        self.box = QMessageBox(
-            QMessageBox.Icon.Warning, "sheetevolve", self.failure, textFormat=Qt.TextFormat.PlainText
-        )
-        self.box.finished.connect(QApplication.quit)
-        self.box.show()
+        if self.splash.isVisible():
+            self.welcome = self.welcome or Welcome(self.open)
+            self.welcome.message.say(str(error))
+            self.welcome.show()
+            self.splash.close()
 
 
 def run_window(path: Path | None, sheet: str | None, action: str) -> None:
     application = QApplication(["sheetevolve"])
     application.setStyle("Fusion")  # it follows dark mode on every system
-    launch = Launch(path, sheet, action)
+    desk = Desk()
+    desk.open(path, sheet, action)
     application.exec()
-    launch.worker.finish()
-    if launch.failure:
-        raise UserError(launch.failure)
+    for worker in desk.workers:
+        worker.finish()

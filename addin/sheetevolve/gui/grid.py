@@ -1,111 +1,143 @@
-"""A read-only view of a workbook to pick ranges from, for when there is no Excel."""
+"""A read-only view of a workbook to point at, for when there is no Excel."""
 
-import html
 from collections.abc import Mapping
+from contextlib import suppress
 
-from openpyxl.utils.cell import get_column_letter
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QTabBar, QTableView, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QMouseEvent, QWheelEvent
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QTabBar, QTableView, QVBoxLayout, QWidget
 
+from sheetevolve.errors import UserError
+from sheetevolve.formula.printer import formula_text
+from sheetevolve.formula.resolver import Resolver
+from sheetevolve.gui.cells import CellPainter, Cells
 from sheetevolve.gui.look import with_properties
 from sheetevolve.model.definition import Model
-from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
+from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.cell_formats import CellFormats
+from sheetevolve.workbook.sheet_settings import column_widths, sheet_settings
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value, display
 
-Index = QModelIndex | QPersistentModelIndex
-_ADJUSTABLE, _FITNESS = QColor(255, 214, 0, 70), QColor(40, 180, 60, 80)
-_NO_PARENT = QModelIndex()
+_USUAL_WIDTH = 9.14
+"""Of a column, in characters."""
 
 
-class _Cells(QAbstractTableModel):
-    def __init__(self, book: Workbook, sheet: str, grid: "Grid") -> None:
-        super().__init__()
-        self.book, self.sheet, self._grid = book, sheet, grid
-        self._used = book.used.clip(Area(sheet, 1, 1, LAST_ROW, LAST_COLUMN))
+class _View(QTableView):
+    released = Signal()
 
-    def rowCount(self, parent: Index = _NO_PARENT) -> int:
-        return min(LAST_ROW, self._used.bottom + 50)
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        self.released.emit()
 
-    def columnCount(self, parent: Index = _NO_PARENT) -> int:
-        return min(LAST_COLUMN, self._used.right + 12)
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
-        if role != Qt.ItemDataRole.DisplayRole:
-            return None
-        return get_column_letter(section + 1) if orientation == Qt.Orientation.Horizontal else str(section + 1)
-
-    def data(self, index: Index, role: int = 0) -> object:
-        cell, model = Cell(self.sheet, index.row() + 1, index.column() + 1), self._grid.marked
-        value = self._grid.overlay.get(cell, self.book.values.get(cell))
-        if role == Qt.ItemDataRole.DisplayRole:
-            return value if isinstance(value, str | None) else display(value, 5)
-        if role == Qt.ItemDataRole.TextAlignmentRole:
-            return Qt.AlignmentFlag.AlignVCenter | (
-                Qt.AlignmentFlag.AlignLeft if isinstance(value, str) else Qt.AlignmentFlag.AlignRight
-            )
-        if role == Qt.ItemDataRole.ToolTipRole and cell in self.book.formulas:
-            formula = self.book.formulas[cell]
-            return (
-                f"<p>={html.escape(formula.text)}</p>"
-                if formula.origin == cell
-                else f"Filled from {formula.origin.address}"
-            )
-        if role == Qt.ItemDataRole.BackgroundRole:
-            if any(genes.area.holds(cell) for genes in model.genes):
-                return _ADJUSTABLE
-            return _FITNESS if any(goal.cell == cell for goal in model.goals) else None
-        return None
+class _Tabs(QTabBar):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
 
 
 class Grid(QWidget):
+    selected = Signal(bool)
+    """With whether the mouse has let go."""
+    sheet_chosen = Signal(str)
+
     def __init__(self) -> None:
         super().__init__()
-        self.marked = Model("")
-        self.overlay: Mapping[Cell, Value] = {}
-        self.view, self.tabs = (
-            with_properties(QTableView(), wordWrap=False, accessibleName="Cells"),
-            QTabBar(shape=QTabBar.Shape.RoundedSouth, expanding=False),
-        )
-        self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
-        self.view.horizontalHeader().setDefaultSectionSize(self.fontMetrics().horizontalAdvance("0") * 10 + 4)
-        self.view.setTabKeyNavigation(False)
-        self.tabs.currentChanged.connect(self._show_sheet)
-        self._book: Workbook | None = None
-        layout = QVBoxLayout(self)
+        self.view = with_properties(_View(), wordWrap=False, accessibleName="Cells", tabKeyNavigation=False)
+        self.view.setItemDelegate(CellPainter(self.view))
+        self.view.verticalHeader().setMinimumSectionSize(1)
+        self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)
+        self.view.horizontalHeader().setDefaultSectionSize(self._pixels(_USUAL_WIDTH))
+        self.view.released.connect(lambda: self.selected.emit(True))
+        for bar in (self.view.horizontalScrollBar(), self.view.verticalScrollBar()):
+            bar.valueChanged.connect(self._repaint)
+        self.tabs = _Tabs(shape=QTabBar.Shape.RoundedSouth, expanding=False)
+        self.tabs.tabBarClicked.connect(self._choose_sheet)
+        self.address, self.formula = QLineEdit(readOnly=True), QLineEdit(readOnly=True)
+        self.address.setFixedWidth(self._pixels(10))
+        for widget in (self.tabs, self.address, self.formula):
+            widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.cells: Cells | None = None
+        bar_line, layout = QHBoxLayout(), QVBoxLayout(self)
+        bar_line.addWidget(self.address)
+        bar_line.addWidget(self.formula)
+        bar_line.setSpacing(4)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(0)
+        layout.addLayout(bar_line)
+        layout.addSpacing(4)
         layout.addWidget(self.view)
         layout.addWidget(self.tabs)
 
-    def set_book(self, book: Workbook, sheet: str) -> None:
-        self._book = None
-        while self.tabs.count():
-            self.tabs.removeTab(0)
-        for name in book.sheets:
-            self.tabs.addTab(name.replace("&", "&&"))
-        self.tabs.setCurrentIndex(list(book.sheets).index(sheet))
-        self._book = book
-        self._show_sheet()
+    def _pixels(self, characters: float) -> int:
+        return round(self.fontMetrics().horizontalAdvance("0") * characters) + 4
 
-    def _show_sheet(self) -> None:
-        if book := self._book:
-            self._cells = _Cells(book, sheet := list(book.sheets)[self.tabs.currentIndex()], self)
-            self.view.setModel(self._cells)
-            self.view.clearSpans()
-            for cell in book.used.within(Area(sheet, 1, 1, 60, 1)):  # a title runs on into empty cells, as in Excel
-                if len(str(book.values.get(cell))) > 24 and not book.used.within(Area(sheet, cell.row, 2, cell.row, 9)):
-                    self.view.setSpan(cell.row - 1, 0, 1, 9)
-
-    def mark(self, model: Model) -> None:
-        self.marked = model.active()
+    def _repaint(self) -> None:
+        """All of it, because text runs on from cell to cell."""
         self.view.viewport().update()
 
-    def lay_over(self, values: Mapping[Cell, Value]) -> None:
-        self.overlay = values
-        self.view.viewport().update()
+    def _choose_sheet(self, index: int) -> None:
+        if self.cells and index >= 0:
+            self.sheet_chosen.emit([*self.cells.book.sheets][index])
+
+    def set_pointing(self, is_pointing: bool) -> None:
+        """Meanwhile a click leaves the focus in the field that it fills."""
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus if is_pointing else Qt.FocusPolicy.StrongFocus)
+
+    def show_book(self, book: Workbook, sheet: str, model: Model, overlay: Mapping[Cell, Value]) -> None:
+        cells = self.cells
+        if cells is None or cells.sheet != sheet or cells.book.package is not book.package:
+            formats = cells.formats if cells and cells.book.package is book.package else CellFormats(book)
+            cells = self._lay_out(Cells(book, sheet, formats))
+        cells.book, cells.marked, cells.overlay = book, model.active(), overlay
+        self._show_formula()
+        self._repaint()
+
+    def _lay_out(self, cells: Cells) -> Cells:
+        book, old, place = cells.book, self.cells, self.view.verticalScrollBar().value()
+        self.cells = cells
+        self.view.setModel(None)  # this forgets the last sheet's widths
+        self.view.setModel(cells)
+        self.view.selectionModel().selectionChanged.connect(self._show_selection)
+        for columns, width in column_widths(sheet_settings(book.package, book.sheets[cells.sheet])):
+            for column in range(columns.start, min(columns.stop, cells.columnCount() + 1)):
+                self.view.setColumnWidth(column - 1, self._pixels(width))
+                self.view.setColumnHidden(column - 1, not width)
+        self.view.verticalScrollBar().setValue(place if old and old.sheet == cells.sheet else 0)
+        if old is None or [*old.book.sheets] != [*book.sheets]:
+            while self.tabs.count():
+                self.tabs.removeTab(0)
+            for name in book.sheets:
+                self.tabs.addTab(name.replace("&", "&&"))
+        return cells
+
+    def show_tab(self) -> None:
+        if self.cells:
+            self.tabs.setCurrentIndex([*self.cells.book.sheets].index(self.cells.sheet))
+
+    def _show_selection(self) -> None:
+        self._show_formula()
+        self._repaint()
+        self.selected.emit(False)
+
+    def _show_formula(self) -> None:
+        index, cells = self.view.currentIndex(), self.cells
+        if cells is None or not index.isValid():
+            self.address.clear()
+            self.formula.clear()
+            return
+        cell = cells.cell(index)
+        value = cells.value(cell)
+        text = value or "" if isinstance(value, str | None) else display(value, 15)
+        if formula := cells.book.formulas.get(cell):
+            text = "=" + formula.text
+            with suppress(UserError):
+                is_filled = formula.origin != cell and not formula.area
+                text = "=" + formula_text(Resolver(cells.book).tree(cell), cell) if is_filled else text
+        self.address.setText(cell.address)
+        self.formula.setText(text.replace("_xlfn.", "").replace("_xlws.", "").replace("_xlpm.", ""))
+        self.formula.setCursorPosition(0)
 
     def selection(self) -> list[Area]:
-        ranges = self.view.selectionModel().selection().toList()
-        return [Area(self._cells.sheet, x.top() + 1, x.left() + 1, x.bottom() + 1, x.right() + 1) for x in ranges]
+        ranges, sheet = self.view.selectionModel().selection().toList(), self.cells.sheet if self.cells else ""
+        return [Area(sheet, x.top() + 1, x.left() + 1, x.bottom() + 1, x.right() + 1) for x in ranges]

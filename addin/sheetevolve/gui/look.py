@@ -1,10 +1,12 @@
 """Colours and small pieces that follow the system's light or dark theme."""
 
-from typing import TypeVar
+import html
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPalette, QPen, QPixmap
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPalette, QWheelEvent
+from PySide6.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
 
 W = TypeVar("W", bound=QWidget)
 
@@ -17,6 +19,19 @@ def is_dark(widget: QWidget) -> bool:
 
 def trouble_colour(widget: QWidget) -> QColor:
     return QColor("#FF8A80" if is_dark(widget) else "#B3261E")
+
+
+def good_colour(widget: QWidget) -> QColor:
+    return QColor("#7BD88F" if is_dark(widget) else "#1B7F37")
+
+
+def quiet_colour(widget: QWidget) -> QColor:
+    return QColor("#A8ADB5" if is_dark(widget) else "#5A606A")
+
+
+def set_ink(label: QWidget, colour: QColor | None) -> None:
+    if label.styleSheet() != (style := f"color: {colour.name()}" if colour else ""):
+        label.setStyleSheet(style)
 
 
 def with_properties(widget: W, **properties: object) -> W:
@@ -34,7 +49,7 @@ def heading(text: str) -> QLabel:
     return label
 
 
-class Message(QLabel):
+class Text(QLabel):
     """Plain text that wraps, and takes no room when empty. A cell's text is never read as HTML."""
 
     def __init__(self) -> None:
@@ -46,18 +61,42 @@ class Message(QLabel):
 
     def say(self, text: str, trouble: bool = False) -> None:
         self.setText(text)
-        self.setStyleSheet(f"color: {trouble_colour(self).name()}" if trouble else "")
+        set_ink(self, trouble_colour(self.window()) if trouble else None)
         self.setVisible(bool(text))
 
 
-def selection_icon() -> QIcon:
-    """A grid with one cell filled, drawn large so that it stays sharp at any scale."""
-    picture = QPixmap(64, 64)
-    picture.fill(Qt.GlobalColor.transparent)
-    with QPainter(picture) as painter:
-        painter.fillRect(QRectF(32, 32, 22, 22), QColor(BLUE))
-        painter.setPen(QPen(QColor("#8A8F98"), 4))
-        painter.drawRect(QRectF(10, 10, 44, 44))
-        painter.drawLine(QPointF(32, 10), QPointF(32, 54))
-        painter.drawLine(QPointF(10, 32), QPointF(54, 32))
-    return QIcon(picture)
+class Caption(QLabel):
+    """One line of plain text that gives way to its neighbours. Its tooltip has all of it."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def say(self, text: str) -> None:
+        self.setText(text)
+        self.setToolTip(as_tooltip(text))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() - 2)
+        with QPainter(self) as painter:
+            painter.setPen(quiet_colour(self))
+            painter.drawText(self.rect().adjusted(2, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, shown)
+
+
+def as_tooltip(text: str) -> str:
+    """Qt reads a tooltip as HTML if it looks like that."""
+    return text and f"<p>{html.escape(text)}</p>"
+
+
+class Choice(QComboBox):
+    """A drop-down list that the wheel scrolls past, and never changes."""
+
+    def __init__(self, choices: Mapping[Any, str] | None = None) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        for value, label in (choices or {}).items():
+            self.addItem(label, value)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()

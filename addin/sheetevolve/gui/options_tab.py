@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QFrame, QScrollArea, QWidget
 
-from sheetevolve.gui.look import heading, with_properties
+from sheetevolve.gui.look import Choice, heading, with_properties
 from sheetevolve.model.options import Options
 from sheetevolve.search.options import Option
 
@@ -17,8 +19,13 @@ class _Number(QDoubleSpinBox):
         super().__init__()
         self.setDecimals(0 if step == 1 else 15)
         self.setRange(low, high)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setKeyboardTracking(False)
         self.setSingleStep(step)
         self.setSpecialValueText(lowest_means)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
 
     def textFromValue(self, value: float) -> str:
         return f"{value:.15f}".rstrip("0").rstrip(".").replace(".", self.locale().decimalPoint())
@@ -27,10 +34,7 @@ class _Number(QDoubleSpinBox):
 def _field(default: object, declared: Option) -> tuple[str, QWidget]:
     """A label and its widget."""
     if declared.choices:
-        box = QComboBox()
-        for value, label in declared.choices:
-            box.addItem(label, value)
-        return declared.label, box
+        return declared.label, Choice(dict(declared.choices))
     if isinstance(default, bool):
         return "", QCheckBox(declared.label)
     step = 1 if isinstance(default, int) else min(declared.high / 100, 10)
@@ -38,6 +42,8 @@ def _field(default: object, declared: Option) -> tuple[str, QWidget]:
 
 
 class OptionsTab(QScrollArea):
+    changed = Signal()
+
     def __init__(self, in_excel: bool) -> None:
         super().__init__()
         general: dict[str, tuple[str, QWidget]] = {}
@@ -48,6 +54,7 @@ class OptionsTab(QScrollArea):
         self.fields = {name: widget for name, (_, widget) in (general | classic).items()}
         self.show_in_sheet = with_properties(QCheckBox("Show the best in the sheet as it improves"), checked=True)
         self.on_top = with_properties(QCheckBox("Keep this window above Excel"), checked=in_excel)
+        self.replace_formulas = QCheckBox("Let adjustable cells that hold formulas be overwritten")
         self._options, self._classic = Options(), QWidget()
         form, classic_form = QFormLayout(content := QWidget()), QFormLayout(self._classic)
         classic_form.setContentsMargins(0, 8, 0, 0)
@@ -55,11 +62,20 @@ class OptionsTab(QScrollArea):
         for layout, rows in ((form, general), (classic_form, classic)):
             for label, widget in rows.values():
                 layout.addRow(label, widget)
-        for widget in (self.show_in_sheet, self.on_top, self._classic) if in_excel else (self._classic,):
+        for widget in (
+            (self.show_in_sheet, self.on_top, self._classic) if in_excel else (self.replace_formulas, self._classic)
+        ):
             form.addRow(widget)
         if isinstance(method := self.fields["method"], QComboBox):
             method.currentIndexChanged.connect(lambda: self._classic.setEnabled(method.currentData() == "classic"))
         self._classic.setEnabled(False)
+        for widget in (*self.fields.values(), self.replace_formulas):
+            if isinstance(widget, QComboBox):
+                widget.currentIndexChanged.connect(self.changed)
+            elif isinstance(widget, QCheckBox):
+                widget.toggled.connect(self.changed)
+            elif isinstance(widget, QDoubleSpinBox):
+                widget.valueChanged.connect(self.changed)
         self.setWidget(content)
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -83,5 +99,6 @@ class OptionsTab(QScrollArea):
             elif isinstance(widget, QCheckBox):
                 values[name] = widget.isChecked()
             elif isinstance(widget, QDoubleSpinBox):
+                widget.interpretText()
                 values[name] = type(getattr(Options, name))(widget.value())
         return replace(self._options, **values)

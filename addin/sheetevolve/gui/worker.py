@@ -14,8 +14,6 @@ T = TypeVar("T")
 
 
 class Worker(QObject):
-    failed = Signal(object)
-    """With a UserError."""
     _posted = Signal(object)
 
     def __init__(self) -> None:
@@ -27,26 +25,26 @@ class Worker(QObject):
     def _run_posted(self, action: Callable[[], None]) -> None:
         action()
 
-    def post(self, action: Callable[[T], object], value: T) -> None:
+    def post(self, action: Callable[[], object]) -> None:
         """From any thread: run it on the window's."""
-        self._posted.emit(partial(action, value))
+        self._posted.emit(action)
 
-    def submit(self, work: Callable[[], T], done: Callable[[T], object] = lambda result: None) -> None:
+    def submit(self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[UserError], object]) -> None:
         self.pending += 1
-        self._pool.submit(work).add_done_callback(partial(self.post, partial(self._deliver, done)))
+        self._pool.submit(work).add_done_callback(
+            lambda future: self.post(partial(self._deliver, future, done, failed))
+        )
 
-    def _deliver(self, done: Callable[[T], object], future: "Future[T]") -> None:
+    def _deliver(self, future: "Future[T]", done: Callable[[T], object], failed: Callable[[UserError], object]) -> None:
         self.pending -= 1
         error = future.exception()
         if error is None:
             done(future.result())
         elif isinstance(error, UserError):
-            self.failed.emit(error)
+            failed(error)
         else:
             traceback.print_exception(error)
-            self.failed.emit(
-                UserError(f"sheetevolve has a fault of its own ({error!r}). Your cells hold their earlier values.")
-            )
+            failed(UserError(f"sheetevolve has a fault of its own ({error!r}). Please report it."))
 
     def finish(self) -> None:
         self._pool.shutdown()

@@ -73,7 +73,7 @@ def unadjustable(cells: Iterable[Cell], book: Workbook, taken: set[Cell]) -> Ite
         if cell in book.formulas:
             yield (
                 f"{cell} holds a formula, so it cannot be adjusted. "
-                "Choose the cells that it reads, or use --replace-formulas."
+                "Choose the cells that it reads, or allow it with --replace-formulas."
             )
         elif cell in taken:
             yield f"{cell} is in two adjustable ranges. Leave it out of one of them."

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from sheetevolve.output.numbers import as_shown
 from sheetevolve.output.wording import headline, listed
 from sheetevolve.solving.conflict import Conflict, conflict_of
 from sheetevolve.solving.fit import Fit, fit_of
@@ -14,10 +15,8 @@ from sheetevolve.solving.outcome import ConstraintState, GeneState, Outcome
 from sheetevolve.solving.sensitivity import price_ranges, reduced_costs
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.cell_formats import CellFormats
-from sheetevolve.workbook.labels import as_shown, label_of, shows_enough
+from sheetevolve.workbook.labels import label_of, shows_enough
 from sheetevolve.workbook.values import Value, display
-
-_MOST_FORMATTED = 400
 
 
 class SweepPoint(NamedTuple):
@@ -66,22 +65,16 @@ class Report:
         return sorted(self.outcome.answer.constraints, key=lambda x: ("missed", "binding", "met").index(x.state))
 
     @cached_property
-    def _formats(self) -> dict[Cell, str]:
-        cells = [x.goal.cell for x in self.outcome.answer.goals[:_MOST_FORMATTED]] + [
-            x.cell for x in self.genes[:_MOST_FORMATTED]
-        ]
-        cells += [self.source(x.rule) for x in self.constraints[:_MOST_FORMATTED]] + (
-            [self.swept.cell] if self.swept else []
-        )
-        return CellFormats(self.outcome.problem.book).number_formats(cells)
+    def _formats(self) -> CellFormats:
+        return CellFormats(self.outcome.problem.book)
 
     def format_of(self, cell: Cell, *values: Value) -> str:
         """Nothing if the cell's own would hide too much of these values."""
-        code = self._formats.get(cell, "")
+        code = self._formats.look(cell).number_format
         return code if all(shows_enough(x, code) for x in values) and code not in ("General", "@") else ""
 
     def shown(self, cell: Cell, value: Value) -> str:
-        return as_shown(value, self.format_of(cell, value))
+        return as_shown(value, self.format_of(cell, value), self.outcome.problem.book.dates_from_1904)
 
     @cached_property
     def conflict(self) -> Conflict | None:

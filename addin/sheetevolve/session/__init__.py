@@ -1,1 +1,1 @@
-"""What the window does, without Qt: on a file, or on a workbook that is open in Excel."""
+"""What the window does, without Qt."""

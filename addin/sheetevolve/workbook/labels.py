@@ -1,22 +1,32 @@
 """What the sheet itself calls a cell, and how it shows its number."""
 
-import re
 from collections.abc import Sequence
 from itertools import islice
 
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.cell_formats import bare_format, shown_precision
 from sheetevolve.workbook.snapshot import Workbook
-from sheetevolve.workbook.values import Value, display
+from sheetevolve.workbook.values import Value
 
 _REACH_LEFT, _REACH_UP = 40, 200
 _LONGEST = 60
-_CURRENCY = re.compile(r"\[\$([^-\]]*)[^\]]*\]|([$€£¥])")
 _MOST_ROUNDING = 0.005
 """A format that would change a number by a larger share is not used."""
 
 
 def label_of(book: Workbook, cell: Cell, adjustable: Sequence[Area] = (), is_in_a_row: bool = False) -> str:
+    return ", ".join(_headings(book, cell, adjustable, is_in_a_row))
+
+
+def label_of_range(book: Workbook, area: Area, adjustable: Sequence[Area] = ()) -> str:
+    """What its first and last cell have in common, or else both their labels."""
+    ends = area.first, Cell(area.sheet, area.bottom, area.right)
+    first, last = (_headings(book, cell, adjustable, area.width > 1) for cell in ends)
+    shared = [heading for heading in first if heading in last]
+    return ", ".join(shared) or " to ".join(filter(None, map(", ".join, (first, last))))
+
+
+def _headings(book: Workbook, cell: Cell, adjustable: Sequence[Area], is_in_a_row: bool) -> list[str]:
     """The nearest typed text to the left of a cell, and above it. Text in an adjustable cell is no heading.
 
     An empty cell ends the search upward, unless the cell is one of a row that only headings can tell apart.
@@ -41,7 +51,7 @@ def label_of(book: Workbook, cell: Cell, adjustable: Sequence[Area] = (), is_in_
     # A label from across an empty cell may belong to another table. The cell's own heading is the safer one.
     if len(found) == 2 and found[1].row == cell.row - 1 and _is_empty(book, cell._replace(column=cell.column - 1)):
         del found[0]
-    return ", ".join(" ".join(str(book.values[place]).split())[:_LONGEST] for place in found)
+    return [" ".join(str(book.values[place]).split())[:_LONGEST] for place in found]
 
 
 def _is_empty(book: Workbook, cell: Cell) -> bool:
@@ -53,21 +63,3 @@ def shows_enough(value: Value, number_format: str) -> bool:
     if not isinstance(value, float) or precision is None or precision.scientific:
         return True
     return abs(round(value, precision.decimals) - value) <= _MOST_ROUNDING * abs(value)
-
-
-def as_shown(value: Value, number_format: str) -> str:
-    """With its format's decimals, separators, currency and percent sign."""
-    code = bare_format(number_format).split(";")[0]
-    precision = shown_precision(code)
-    if not isinstance(value, float) or precision is None or precision.scientific or precision.decimals < 0:
-        return display(value)
-    commas = "," * ("," in code)
-    if "%" in code:
-        return f"{value:{commas}.{max(precision.decimals - 2, 0)}%}"
-    sign, digits = "-" * (value < 0), f"{abs(value):{commas}.{precision.decimals}f}"
-    currency = _CURRENCY.search(number_format)
-    if not currency or not (symbol := currency[1] or currency[2]):
-        return sign + digits
-    return (
-        f"{sign}{digits} {symbol}" if re.search("[0#]", number_format[: currency.start()]) else sign + symbol + digits
-    )

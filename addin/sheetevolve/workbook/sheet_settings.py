@@ -25,6 +25,17 @@ def merged_areas(sheet: str, settings: Element) -> list[Area]:
     return [Area.from_address(sheet, merged.attrib["ref"]) for merged in settings.iter(MAIN + "mergeCell")]
 
 
+def column_widths(settings: Element) -> list[tuple[range, float]]:
+    """In characters, by the columns' numbers. A hidden column has none."""
+    return [
+        (
+            range(int(x.attrib["min"]), int(x.attrib["max"]) + 1),
+            0.0 if is_set(x, "hidden") else float(x.attrib["width"]),
+        )
+        for x in settings.iterfind(f"{MAIN}cols/*[@width]")
+    ]
+
+
 def filtered_areas(package: Package, sheet: str, part: str, settings: Element) -> Iterator[Area]:
     """Where a hidden row was hidden by a filter, and not by hand."""
     tables = [package.xml(link.part) for link in package.links(part, "table")]

@@ -1,0 +1,84 @@
+"""The values that a session's state is made of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple, Protocol, TypeVar
+
+from sheetevolve.api.result import Result
+from sheetevolve.errors import UserError
+from sheetevolve.model.definition import Model
+from sheetevolve.search.stopping import Moment
+from sheetevolve.session.draft import Draft
+from sheetevolve.session.reading import Reading
+from sheetevolve.session.views import View
+
+T = TypeVar("T")
+
+
+class Worker(Protocol):
+    """The one thread that searches and talks to Excel. `done`, `failed` and `action` run on the session's thread."""
+
+    def submit(
+        self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[UserError], object]
+    ) -> None: ...
+
+    def post(self, action: Callable[[], object]) -> None: ...
+
+
+class Phase(Enum):
+    IDLE = auto()
+    BUSY = auto()
+    """Saving, restoring and the like, which cannot be stopped."""
+    RUNNING = auto()
+    CLOSED = auto()
+
+
+class Message(NamedTuple):
+    text: str = ""
+    is_trouble: bool = False
+
+
+class Question(NamedTuple):
+    text: str
+    replies: Mapping[str, Callable[[], object]]
+
+
+@dataclass
+class Page:
+    """One sheet's model."""
+
+    draft: Draft
+    reading: Reading
+    saved: Model
+    """As the workbook has it."""
+    solver: Model | None
+    earlier: list[Draft] = field(default_factory=list)
+    """For Undo."""
+    was_saved: bool = False
+    """By this session. An answer that was found before then builds on a file that lacks it."""
+
+    @property
+    def is_changed(self) -> bool:
+        return self.reading.model != self.saved
+
+
+@dataclass(frozen=True)
+class Run:
+    result: Result
+    view: View
+    reading: Reading
+    history: Sequence[Moment]
+    """With that of the runs which it continues."""
+    is_settled: bool
+    """Whether the answer has been kept or thrown away, or there is none to lose."""
+    is_in_cells: bool = True
+
+    def answers(self, reading: Reading) -> bool:
+        """Other options, or another sweep, leave an answer as good as it was."""
+
+        def question(of: Reading) -> tuple[object, ...]:
+            model = of.model.active()
+            return model.goals, model.genes, model.constraints, of.edits["set"], of.edits["replace_formulas"]
+
+        return question(self.reading) == question(reading)
