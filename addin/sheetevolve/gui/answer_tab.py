@@ -12,7 +12,7 @@ from sheetevolve.session.views import Line, Plot, View
 
 Index = QModelIndex | QPersistentModelIndex
 _NO_PARENT = QModelIndex()
-_NUMBERS, _WIDEST = (2, 3), 170
+_NUMBERS, _WIDEST, _PADDING = (2, 3), 170, 12
 _EMPTY = View(["Press Start, and the answer appears here."], (), Plot())
 _STALE = "Out of date: the model has changed since this answer. Press Start, or undo the change."
 
@@ -43,7 +43,7 @@ class _Lines(QAbstractTableModel):
         texts, look = self.lines[index.row()]
         match role:
             case Qt.ItemDataRole.DisplayRole:
-                return texts[index.column()]
+                return "   " * (index.column() > _NUMBERS[-1]) + texts[index.column()]
             case Qt.ItemDataRole.ToolTipRole:
                 return as_tooltip(texts[index.column()])
             case Qt.ItemDataRole.TextAlignmentRole if index.column() in _NUMBERS:
@@ -118,8 +118,8 @@ class AnswerTab(QWidget):
         self.chart.draw(view.plot)
         self.lines.set_lines(view.lines)
         self.table.resizeColumnsToContents()
-        for column in range(2):
-            self.table.setColumnWidth(column, min(self.table.columnWidth(column) + 6, _WIDEST))
+        for column in range(4):
+            self.table.setColumnWidth(column, min(self.table.columnWidth(column) + _PADDING, _WIDEST))
         for widget in (self.table, self.chart, self.alternatives):
             widget.setEnabled(not is_stale)
         self.show_details.setVisible(bool(view.details))

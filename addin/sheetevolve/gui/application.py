@@ -1,6 +1,7 @@
 """Starts the window, on a file or on Excel's active workbook. It shows its own errors."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -67,6 +68,8 @@ class Desk:
     """The windows of this process. Each workbook has its own, with a worker of its own."""
 
     def __init__(self) -> None:
+        # Each cell that is painted must win the interpreter back from the worker. By default that takes 5 ms.
+        sys.setswitchinterval(0.0002)
         self.windows: list[Window] = []
         self.workers: list[Worker] = []
         self.welcome: Welcome | None = None

@@ -17,6 +17,7 @@ from sheetevolve.workbook.values import Value
 Index = QModelIndex | QPersistentModelIndex
 _NO_PARENT = QModelIndex()
 _ADJUSTABLE, _FITNESS, _SELECTED = QColor(255, 214, 0, 70), QColor(40, 180, 60, 80), QColor(61, 133, 209, 90)
+_LINES = QColor(128, 128, 128, 45)
 _ALIGNMENTS = {
     "left": Qt.AlignmentFlag.AlignLeft,
     "center": Qt.AlignmentFlag.AlignHCenter,
@@ -78,6 +79,9 @@ class CellPainter(QStyledItemDelegate):
             painter.fillRect(room, _FITNESS)
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(room, _SELECTED)
+        # The view's own lines would cut through text that runs on.
+        painter.setPen(_LINES)
+        painter.drawPolyline([room.topRight(), room.bottomRight(), room.bottomLeft()])
         if (value := cells.value(cell)) is None:
             return
         look, font = cells.formats.look(cell), self._view.font()

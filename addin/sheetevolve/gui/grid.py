@@ -43,8 +43,11 @@ class Grid(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.view = with_properties(_View(), wordWrap=False, accessibleName="Cells", tabKeyNavigation=False)
+        self.view = with_properties(
+            _View(), wordWrap=False, showGrid=False, accessibleName="Cells", tabKeyNavigation=False
+        )
         self.view.setItemDelegate(CellPainter(self.view))
+        self.view.setStyleSheet("QTableView { selection-background-color: transparent }")  # the painter tints it
         self.view.verticalHeader().setMinimumSectionSize(1)
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)
         self.view.horizontalHeader().setDefaultSectionSize(self._pixels(_USUAL_WIDTH))

@@ -60,7 +60,7 @@ class ModelTab(QScrollArea):
 
     def __init__(self, pointer: Pointer, in_excel: bool) -> None:
         super().__init__()
-        self._has_draws = False
+        self._has_draws = self._took_an_offer = False
         goals = (
             _cells("objective"),
             Column("sense", "Goal", 11, choices=_SENSES),
@@ -123,11 +123,12 @@ class ModelTab(QScrollArea):
         return {name: table.rows() for name, table in self.tables.items()}
 
     def set_rows(self, tables: Mapping[str, Sequence[Row]]) -> None:
+        self._took_an_offer = False
         for name, rows in tables.items():
             self.tables[name].set_rows(rows)
 
     def _take_offer(self, number: int) -> None:
-        table = self.tables["genes"]
+        table, self._took_an_offer = self.tables["genes"], True
         rows = [row for row in table.rows() if row["cells"]]
         blank = next((row for row in table.rows() if not row["cells"]), BLANK_ROWS["genes"])
         table.set_rows([*rows, replace(blank.having(cells=self._offered[number][0]), enabled=True)])
@@ -141,7 +142,8 @@ class ModelTab(QScrollArea):
                 holding = hints.holdings.get(place) if editor.switch.isChecked() else None
                 editor.annotate(hints.labels.get(place, ""), holding, reading.complaints.get(place))
             table.show_titles()
-        self._offered = hints.inputs if any(not row["cells"] for row in self.tables["genes"].rows()) else ()
+        is_choosing = self._took_an_offer or any(not row["cells"] for row in self.tables["genes"].rows())
+        self._offered = hints.inputs if is_choosing else ()
         self._strip.setVisible(bool(self._offered))
         for chip, (cells, label) in zip(self.chips, [*self._offered, *[("", "")] * _MOST_CHIPS]):
             short = label if len(cells + label) <= _LONGEST_CHIP else ""

@@ -23,8 +23,8 @@ from sheetevolve.session.draft import Row
 from sheetevolve.session.hints import Holding
 from sheetevolve.session.reading import Complaint
 
-_SPACING, _EDGE = 3, 20
-"""Pixels between two fields; and for a row's switch, its mark and its Delete button."""
+_SPACING, _EDGE, _MARK, _WIDEST_LIST = 3, 20, 46, 150
+"""Pixels: between two fields; for a row's switch or Delete button; for whether it holds; and for a drop-down list."""
 CELLS_STRETCH, LABEL_STRETCH = 9, 11
 
 
@@ -54,9 +54,10 @@ def _line(
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             layout.addWidget(widget, stretch)
     line.insertWidget(0, switch)
-    line.addLayout(room, 34)
-    for widget in (switch, *ends):
-        widget.setFixedWidth(_EDGE)
+    line.addLayout(room, 35)
+    room.addStretch()
+    for widget, width in zip((switch, *ends), (_EDGE, _MARK, _EDGE)):
+        widget.setFixedWidth(width)
     for widget in ends:
         line.addWidget(widget)
     return line
@@ -91,6 +92,7 @@ class RowEditor(QWidget):
         field: Field | Choice
         if column.choices:
             field = Choice({str(text): text} | dict(column.choices) if text not in column.choices else column.choices)
+            field.setMaximumWidth(_WIDEST_LIST)
             field.setCurrentIndex(field.findData(str(text)))
             field.currentIndexChanged.connect(self.changed)
         else:
@@ -113,7 +115,7 @@ class RowEditor(QWidget):
 
     def annotate(self, label: str, holding: Holding | None, complaint: Complaint | None) -> None:
         self.label.say(label)
-        self.mark.setText("" if holding is None else "\N{CHECK MARK}" if holding.holds else "\N{BALLOT X}")
+        self.mark.setText("" if holding is None else "holds" if holding.holds else "missed")
         self.mark.setToolTip(as_tooltip(holding.figures if holding else ""))
         set_ink(self.mark, good_colour(self) if holding and holding.holds else trouble_colour(self))
         self.message.say(complaint.message if complaint else "", trouble=True)
@@ -142,6 +144,8 @@ class RowTable(QWidget):
         name.addWidget(self.add_button)
         name.addStretch()
         self._titles = {column.name: Caption(column.title) for column in columns[1:]}
+        for column in (column for column in columns if column.choices):
+            self._titles[column.name].setMaximumWidth(_WIDEST_LIST)
         titles = [(self._titles[column.name], column.stretch) for column in columns[1:]]
         self._layout = QVBoxLayout(self)
         self._layout.setContentsMargins(0, 0, 0, 0)

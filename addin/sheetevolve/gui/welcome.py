@@ -39,4 +39,4 @@ class Welcome(QWidget):
         layout.addSpacing(12)
         layout.addLayout(grid)
         layout.addWidget(manual)
-        self.setMinimumWidth(420)
+        self.setMinimumWidth(560)

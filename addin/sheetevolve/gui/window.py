@@ -24,7 +24,7 @@ from sheetevolve.session.session import Session
 from sheetevolve.session.state import Phase
 
 _POINTING = "Select cells {} to fill this field, or type. Enter ends, and Esc cancels."
-_PANEL_WIDTH, _WIDEST, _TALLEST, _FRAME = 650, 1400, 760, 40
+_PANEL_WIDTH, _WIDEST, _TALLEST, _FRAME = 670, 1400, 760, 40
 
 
 class Window(QMainWindow):
@@ -44,6 +44,7 @@ class Window(QMainWindow):
         self._draft: Draft | None = None
         """The one that the fields were last given, or gave."""
         self._is_filling = self._was_running = False
+        self._message = session.message
         self._lay_out()
         self._connect()
         self.show_state()
@@ -63,7 +64,7 @@ class Window(QMainWindow):
         column.setContentsMargins(0, 0, 0, 0)
         for widget in (self.tabs, self.offer, self.status, self.commands.bar):
             column.addWidget(widget, widget is self.tabs)
-        panel.setMinimumWidth(_PANEL_WIDTH - 30)
+        panel.setMinimumWidth(_PANEL_WIDTH - 10)
         halves = QSplitter(childrenCollapsible=False, handleWidth=10)
         halves.setContentsMargins(8, 4, 8, 8)
         for part in filter(None, (self.grid, panel)):
@@ -175,12 +176,15 @@ class Window(QMainWindow):
     def _follow_the_run(self) -> None:
         """The room goes to the answer while it runs, and back to the model if that needs mending."""
         session, is_running = self.session, self.session.phase is Phase.RUNNING
-        has_changed, self._was_running = is_running != self._was_running, is_running
-        if not has_changed or self.tabs.currentWidget() is self.discover_tab:
+        has_begun, self._was_running = is_running and not self._was_running, is_running
+        has_failed, self._message = session.message.is_trouble and session.message is not self._message, session.message
+        if self.tabs.currentWidget() is self.discover_tab:
             return
-        needs_mending = session.message.is_trouble or (session.page.reading.obstacle and not session.run)
-        self.tabs.setCurrentWidget(self.model_tab if needs_mending else self.answer_tab)
-        self.model_tab.show_first_complaint(session.page.reading)
+        if has_failed and (session.page.reading.obstacle or not session.has_answer):
+            self.tabs.setCurrentWidget(self.model_tab)
+            self.model_tab.show_first_complaint(session.page.reading)
+        elif has_begun:
+            self.tabs.setCurrentWidget(self.answer_tab)
 
     def _show_status(self) -> None:
         text, is_trouble = self.session.message
@@ -191,7 +195,7 @@ class Window(QMainWindow):
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
             self.session.refresh()
-        elif event.type() == QEvent.Type.PaletteChange and hasattr(self, "_was_running"):
+        elif event.type() == QEvent.Type.PaletteChange and self.isVisible():
             self.show_state()
         super().changeEvent(event)
 

@@ -15,7 +15,7 @@ from sheetevolve.solving.outcome import ConstraintState, GeneState, Outcome
 from sheetevolve.solving.sensitivity import price_ranges, reduced_costs
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.cell_formats import CellFormats
-from sheetevolve.workbook.labels import label_of, shows_enough
+from sheetevolve.workbook.labels import label_of, with_enough_digits
 from sheetevolve.workbook.values import Value, display
 
 
@@ -69,12 +69,12 @@ class Report:
         return CellFormats(self.outcome.problem.book)
 
     def format_of(self, cell: Cell, *values: Value) -> str:
-        """Nothing if the cell's own would hide too much of these values."""
         code = self._formats.look(cell).number_format
-        return code if all(shows_enough(x, code) for x in values) and code not in ("General", "@") else ""
+        return "" if code in ("General", "@") else with_enough_digits(code, values)
 
     def shown(self, cell: Cell, value: Value) -> str:
-        return as_shown(value, self.format_of(cell, value), self.outcome.problem.book.dates_from_1904)
+        text = as_shown(value, self.format_of(cell, value), self.outcome.problem.book.dates_from_1904)
+        return display(value) if isinstance(value, float) and not any(map(str.isalnum, text)) else text  # a dash for 0
 
     @cached_property
     def conflict(self) -> Conflict | None:
@@ -101,7 +101,7 @@ class Report:
             names = [
                 f"{self.label(x.cell)} ({x.text})" if self.label(x.cell) else x.text for x in self.conflict.members
             ]
-            return [*lines, f"These cannot all hold: {listed(names, '; ')}."]
+            return [*lines, f"{'These cannot all' if names[1:] else 'This cannot'} hold: {listed(names, '; ')}."]
         if self.conflict:
             return [*lines, "Which constraints conflict could not be proved, so only those missed are named."]
         for x in answer.goals if len(answer.goals) <= 2 else ():

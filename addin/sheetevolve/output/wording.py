@@ -107,7 +107,7 @@ def headline(outcome: Outcome) -> str:
     if not outcome.improved:
         return f"{status.capitalize()}: no improvement found, so the cells stay as they were."
     if outcome.front:
-        return f"Feasible: the cells hold a balanced point of a Pareto front of {len(outcome.front)}."
+        return f"Feasible: the cells hold one point of a Pareto front of {len(outcome.front)}."
     return "Optimal: no answer is better." if status == "optimal" else "Feasible: this is the best answer found."
 
 

@@ -107,7 +107,11 @@ def _inputs(model: Model, book: Workbook) -> list[Area]:
             traced += formulas[: _MOST_TRACED - len(traced)]
             seen.update(formulas)
             read[area] += 1
-    areas = _joined([area for area in read if area.size <= _LARGEST_OFFERED and not book.formula_index.within(area)])
+    areas = _joined(
+        [area for area in read if area.size <= _LARGEST_OFFERED and not book.formula_index.within(area)], book
+    )
+    if len(traced) >= _MOST_TRACED:  # a block may then be only the start of a column of data
+        areas = {area: parts for area, parts in areas.items() if len(parts) < _MOST_TRACED // 10}
     others = [*book.formulas][:_MOST_TRACED] if areas else []
     read.update(area for cell in others if cell not in seen for area in areas_read(cell))
 
@@ -120,14 +124,20 @@ def _inputs(model: Model, book: Workbook) -> list[Area]:
     return sorted([*areas][:_MOST_TRACED], key=likelihood, reverse=True)
 
 
-def _joined(areas: list[Area]) -> dict[Area, list[Area]]:
+def _joined(areas: list[Area], book: Workbook) -> dict[Area, list[Area]]:
     """Each block, with the areas that it was made of: single cells or lines that lie side by side."""
     blocks = {area: [area] for area in areas}
+
+    def belong_together(first: list[Area], second: list[Area]) -> bool:
+        """A range that a formula reads whole is a block already, unless it and its neighbour are still empty."""
+        ends = first[-1], second[0]
+        return all(x.size == 1 for x in ends) or not any(book.values.get(cell) for x in ends for cell in x.cells())
+
     for across in (True, False):
         joined: dict[Area, list[Area]] = {}
         for area in sorted(blocks, key=lambda x: (x.sheet, x.top, x.left) if across else (x.sheet, x.left, x.top)):
             last = next(reversed(joined), None)
-            if last and last.sheet == area.sheet and _continues(last, area, across, blocks):
+            if last and _continues(last, area, across) and belong_together(joined[last], blocks[area]):
                 joined[last.span(area)] = joined.pop(last) + blocks[area]
             else:
                 joined[area] = blocks[area]
@@ -135,9 +145,8 @@ def _joined(areas: list[Area]) -> dict[Area, list[Area]]:
     return blocks
 
 
-def _continues(block: Area, area: Area, across: bool, blocks: Mapping[Area, list[Area]]) -> bool:
-    """Only cells that formulas read one by one are joined. A range that is read whole is a block already."""
-    if any(part.size > 1 for part in blocks[area]):
+def _continues(block: Area, area: Area, across: bool) -> bool:
+    if block.sheet != area.sheet:
         return False
     if across:
         return (block.top, block.bottom, block.right + 1) == (area.top, area.bottom, area.left)

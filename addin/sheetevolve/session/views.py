@@ -135,9 +135,9 @@ def _cell_lines(report: Report) -> Iterator[Line]:
 def _constraint_note(report: Report, state: ConstraintState) -> str:
     if not state.shadow_price:
         return state_text(state)
-    note = f"{state_text(state)}; shadow price {display(state.shadow_price, 4)}"
+    note = f"shadow price {display(state.shadow_price, 4)}"
     low, high = report.price_ranges.get(state.rule, (-math.inf, math.inf))
-    ends = (f" {word} {display(end, 5)}" for word, end in (("from", low), ("up to", high)) if math.isfinite(end))
+    ends = (f" {word} {display(end, 5)}" for word, end in (("from", low), ("to", high)) if math.isfinite(end))
     return note + "".join(ends)
 
 

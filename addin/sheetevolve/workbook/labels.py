@@ -1,5 +1,6 @@
 """What the sheet itself calls a cell, and how it shows its number."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -10,6 +11,8 @@ from sheetevolve.workbook.values import Value
 
 _REACH_LEFT, _REACH_UP = 40, 200
 _LONGEST = 60
+_MOST_DECIMALS_ADDED = 3
+_LAST_DIGITS = re.compile(r'("[^"]*"|\[[^\]]*\])|0(\.0+)?(?![0#?.])')
 _MOST_ROUNDING = 0.005
 """A format that would change a number by a larger share is not used."""
 
@@ -23,7 +26,7 @@ def label_of_range(book: Workbook, area: Area, adjustable: Sequence[Area] = ()) 
     ends = area.first, Cell(area.sheet, area.bottom, area.right)
     first, last = (_headings(book, cell, adjustable, area.width > 1) for cell in ends)
     shared = [heading for heading in first if heading in last]
-    return ", ".join(shared) or " to ".join(filter(None, map(", ".join, (first, last))))
+    return ", ".join(shared) or " to ".join(first[:1] + last[:1])
 
 
 def _headings(book: Workbook, cell: Cell, adjustable: Sequence[Area], is_in_a_row: bool) -> list[str]:
@@ -58,7 +61,16 @@ def _is_empty(book: Workbook, cell: Cell) -> bool:
     return cell not in book.values and cell not in book.formulas
 
 
-def shows_enough(value: Value, number_format: str) -> bool:
+def with_enough_digits(number_format: str, values: Sequence[Value]) -> str:
+    """The format, with more decimals if it would hide too much of a value. Nothing if a few more will not do."""
+    for _ in range(_MOST_DECIMALS_ADDED + 1):
+        if all(_shows_enough(value, number_format) for value in values):
+            return number_format
+        number_format = _LAST_DIGITS.sub(lambda x: x[0] if x[1] else x[0] + ("0" if x[2] else ".0"), number_format)
+    return ""
+
+
+def _shows_enough(value: Value, number_format: str) -> bool:
     precision = shown_precision(bare_format(number_format).split(";")[0])
     if not isinstance(value, float) or precision is None or precision.scientific:
         return True
