@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sheetevolve.discovery.finder import drive
 from sheetevolve.discovery.gep import Gep, GepSettings, relative_shortfall
 from sheetevolve.discovery.gp import Diversity, GpSettings, TreeGp
 from sheetevolve.discovery.kernel import predict
+from sheetevolve.discovery.request import drive
 from sheetevolve.output.plot import plot_png
 from sheetevolve.search.options import SearchOptions
 from workbooks.polynom import Floats

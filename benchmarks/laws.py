@@ -1,5 +1,7 @@
-"""Laws from the Nguyen set (Uy and others, 2011) and the Feynman set (Udrescu and Tegmark, 2020)."""
+"""Laws from the Nguyen set (Uy and others, 2011) and the Feynman set (Udrescu and Tegmark, 2020), and others."""
 
+import re
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ class Law(NamedTuple):
     name: str
     text: str
     ranges: str
-    """Such as `x y=0..1 z=3..10`."""
+    """Such as `x y=0..1 z=3..10`. Any other variable lies between 1 and 5."""
 
     def bounds(self) -> dict[str, tuple[float, float]]:
         found, waiting = {}, []
@@ -21,7 +23,8 @@ class Law(NamedTuple):
             waiting.append(name)
             if span:
                 found, waiting = found | dict.fromkeys(waiting, tuple(map(float, span.split("..")))), []
-        return found
+        names = sorted(set(re.findall(r"\b[a-z]\b", self.text)))
+        return {name: found.get(name, (1.0, 5.0)) for name in names}
 
     def sample(self, rng: np.random.Generator, rows: int, stretch: float = 1.0) -> tuple[Floats, Floats]:
         """Inputs (rows, variables) and values. `stretch` widens each range upward."""
@@ -33,7 +36,7 @@ class Law(NamedTuple):
         return inputs[np.isfinite(values)], values[np.isfinite(values)]
 
 
-LAWS = [
+NGUYEN = [
     Law("Nguyen-3", "x**5+x**4+x**3+x**2+x", "x=-1..1"),
     Law("Nguyen-5", "sin(x**2)*cos(x)-1", "x=-1..1"),
     Law("Nguyen-6", "sin(x)+sin(x+x**2)", "x=-1..1"),
@@ -43,25 +46,32 @@ LAWS = [
     Law("Nguyen-10", "2*sin(x)*cos(y)", "x y=0..1"),
     Law("Nguyen-11", "x**y", "x y=0..1"),
     Law("Nguyen-12", "x**4-x**3+y**2/2-y", "x y=0..1"),
-    Law("I.6.2", "exp(-(t/s)**2/2)/(sqrt(2*pi)*s)", "s t=1..3"),
-    Law("I.8.14", "sqrt((b-a)**2+(d-c)**2)", "a b c d=1..5"),
-    Law("I.10.7", "m/sqrt(1-v**2/c**2)", "m=1..5 v=1..2 c=3..10"),
-    Law("I.12.2", "p*q/(4*pi*e*r**2)", "p q e r=1..5"),
-    Law("I.12.11", "q*(e+b*v*sin(t))", "q e b v t=1..5"),
-    Law("I.13.12", "g*m*n*(1/s-1/r)", "g m n r s=1..5"),
-    Law("I.15.3x", "(x-u*t)/sqrt(1-u**2/c**2)", "x=5..10 u=1..2 c=3..20 t=1..2"),
-    Law("I.16.6", "(u+v)/(1+u*v/c**2)", "c u v=1..5"),
-    Law("I.18.4", "(m*r+n*s)/(m+n)", "m n r s=1..5"),
-    Law("I.27.6", "1/(1/d+n/e)", "d e n=1..5"),
-    Law("I.29.16", "sqrt(a**2+b**2-2*a*b*cos(s-t))", "a b s t=1..5"),
-    Law("I.30.3", "i*sin(n*t/2)**2/sin(t/2)**2", "i t n=1..5"),
-    Law("I.34.14", "(1+v/c)/sqrt(1-v**2/c**2)*w", "c=3..10 v=1..2 w=1..5"),
-    Law("I.37.4", "a+b+2*sqrt(a*b)*cos(d)", "a b d=1..5"),
-    Law("I.40.1", "n*exp(-m*g*x/(k*t))", "n m x t g k=1..5"),
-    Law("I.44.4", "n*k*t*log(w/v)", "n k t v w=1..5"),
-    Law("I.50.26", "x*(cos(w*t)+a*cos(w*t)**2)", "x w t a=1..3"),
-    Law("II.11.28", "1+n*a/(1-n*a/3)", "n a=0..1"),
-    Law("II.24.17", "sqrt(w**2/c**2-pi**2/d**2)", "w=4..6 c=1..2 d=2..4"),
-    Law("III.4.32", "1/(exp(h*w/(2*pi*k*t))-1)", "h w k t=1..5"),
-    Law("III.14.14", "i*(exp(q*v/(k*t))-1)", "i=1..5 q v k t=1..2"),
 ]
+FEYNMAN = [
+    Law(*map(str.strip, line.split("|")))
+    for line in Path(__file__).with_name("feynman.txt").read_text().splitlines()
+    if not line.startswith("#")
+]
+OTHER = [
+    Law("Van der Waals", "n*r*t/(v-n*b)-a*n**2/v**2", "v=6..12 n b=1..2"),
+    Law("Michaelis-Menten", "v*s/(k*(1+i/j)+s)", ""),
+    Law("Hill", "m*s**3/(k**3+s**3)", ""),
+    Law("Arrhenius", "a*sqrt(t)*exp(-e/(r*t))", ""),
+    Law("Economic order", "sqrt(2*d*k*(h+p)/(h*p))", ""),
+    Law("Annuity", "p*r/(1-exp(-r*t))", "r=0.05..0.5"),
+    Law("Logistic", "k/(1+a*exp(-r*t))", "r t=0.5..2"),
+    Law("Impedance", "v/sqrt(r**2+(w*l-1/(w*c))**2)", ""),
+    Law("Phase", "atan((w*l-1/(w*c))/r)", ""),
+    Law("Projectile", "x*sin(t)/cos(t)-g*x**2/(2*v**2*cos(t)**2)", "t=0.2..1"),
+    Law("Log mean", "u*a*(s-t)/log(s/t)", "s=6..9"),
+    Law("Manning", "(b*h)**(5/3)*sqrt(s)/(n*(b+2*h)**(2/3))", ""),
+    Law("Beam", "w*x**2*(6*l**2-4*l*x+x**2)/(24*e*i)", "l=5..9"),
+    Law("Damped", "a*exp(-b*t)*cos(w*t)", "b t w=0.5..2"),
+    Law("Queue", "l/(m*(m-l))", "m=6..10"),
+    Law("Rocket", "v*log((m+f)/m)-g*t", ""),
+    Law("Water wave", "sqrt(g*l/(2*pi)*tanh(2*pi*h/l))", "l=5..20"),
+    Law("Lens maker", "1/((n-1)*(1/r+1/s))", "n=1.2..2"),
+    Law("Radiation", "e*a*(t**4-s**4)", ""),
+    Law("Lennard-Jones", "4*e*((s/r)**12-(s/r)**6)", "s=1..2 r=1.5..3"),
+]
+"""Textbook laws from other fields, which were written down before the method first saw them."""

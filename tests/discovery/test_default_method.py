@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 import sheetevolve
 from benchmarks.discovery_seeds import POLYNOM, polynom, terms
+from benchmarks.laws import Law
 from sheetevolve.discovery.algebra import simplify
+from sheetevolve.discovery.features import Inputs
 from sheetevolve.discovery.kernel import Symbol, ramped
 from sheetevolve.discovery.printing import readable, sympy_text
 from sheetevolve.discovery.tree import FUNCTIONS, tokens, unflatten
@@ -96,8 +98,22 @@ def test_simplifying_and_printing_keep_a_trees_values(seed):
     if not any(node.symbol is Symbol.SAFE_DIVIDE for node in tree.nodes()):  # which turns any error into 1
         np.testing.assert_allclose(plain(points)[sound], tree(points)[sound], rtol=1e-6, atol=1e-9)
         for point, value in zip(points.T[sound], plain(points)[sound]):
-            assert complex(sympy.sympify(sympy_text(plain, "xy")).subs(zip("xy", point))) == pytest.approx(
-                value, rel=1e-6, abs=1e-9
-            )
-    for theirs, ours in zip(by_ironcalc(readable(plain, ["A1", "A2"]), *points.T), plain(points)):
+            assert complex(
+                sympy.sympify(sympy_text(plain, Inputs.of_numbers("xy"))).subs(zip("xy", point))
+            ) == pytest.approx(value, rel=1e-6, abs=1e-9)
+    for theirs, ours in zip(by_ironcalc(readable(plain, Inputs.of_numbers(["A1", "A2"])), *points.T), plain(points)):
         assert np.isnan(ours) or (isinstance(theirs, CellError) is False and theirs == pytest.approx(ours, rel=1e-6))
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        "a*b*tanh(c*d/(a*e))",
+        "a*b/sqrt((c-d)**2+e**2)",
+        "a*b**2/(exp(0.37*c*d/e)-1)",
+        "atan(a*b/(c*d))",
+    ],
+)
+def test_groups_of_variables_are_found_with_no_units(law):
+    inputs, values = Law("", law, "").sample(np.random.default_rng(0), 400)
+    assert sheetevolve.discover(inputs, values, generations=5).exact

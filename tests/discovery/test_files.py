@@ -34,7 +34,7 @@ def csv_file(tmp_path, texts, encoding="utf-8", ending="\n"):
 
 
 def assert_clean(data):
-    assert (len(data.names), np.vstack((data.inputs, data.target)).T.tolist()) == (2, ROWS)
+    assert np.array([*(x.values for x in data.columns), data.target]).T.tolist() == ROWS
 
 
 @pytest.mark.parametrize("target", ["y", " Y ", "c"])
@@ -79,7 +79,10 @@ def test_years_are_headings_and_not_a_row_of_data(make_book, target):
 
 def test_a_csv_file_from_pandas(tmp_path):
     data = read(csv_file(tmp_path, [",on,y", *(f"{i},{i % 2 == 0},{i * i}" for i in range(12))]))
-    assert (data.skipped_columns, data.inputs.tolist()) == ({"A": "numbers the rows"}, [[1, 0] * 6])
+    assert (data.skipped_columns, [x.values.tolist() for x in data.columns]) == (
+        {"A": "numbers the rows"},
+        [[1, 0] * 6],
+    )
 
 
 @pytest.mark.parametrize("unit", [1e-20, 1e20])
@@ -94,7 +97,13 @@ def test_units_far_from_one(unit):
 def test_a_name_that_is_one_columns_letter_and_anothers_heading_is_asked_about(sample):
     with pytest.raises(UserError, match='Several columns could be called "C"'):
         read(sample, "G", sheet="Polynom", inputs=["C"])
-    assert read(sample, "G", sheet="Polynom", inputs=["c,F"]).names == ["c", "e"]
+    assert [x.name for x in read(sample, "G", sheet="Polynom", inputs=["c,F"]).columns] == ["c", "e"]
+
+
+@pytest.mark.parametrize(("target", "rows"), [("G18:G67", 50), ("$G$17:$G$47", 30), ("G17", 50)])
+def test_columns_are_given_by_their_cells(sample, target, rows):
+    data = read(sample, target, sheet="Polynom", inputs=["B18:C67,F17"])
+    assert (data.target_name, [x.name for x in data.columns], len(data.rows)) == ("Observed y", ["a", "b", "e"], rows)
 
 
 def test_an_ambiguous_mark_is_asked_about(tmp_path):
@@ -109,7 +118,11 @@ def test_bad_rows_and_columns_are_named_and_left_out(make_book):
     for row in range(2, 18):
         cells |= {f"A{row}": f"n{row}", f"B{row}": row, f"C{row}": f"=B{row}^2", f"D{row}": f"=C{row}*2", f"E{row}": 5}
     data = read(make_book(cells | {"B3": None, "B5": "n.d.", "C9": "#DIV/0!"}))
-    assert data.skipped_columns == {"name": "is text", "double": "is computed from the target", "fixed": "is constant"}
+    assert data.skipped_columns == {
+        "name": "is text that seldom repeats, like a name or an identifier",
+        "double": "is computed from the target",
+        "fixed": "is constant",
+    }
     assert data.skipped_rows == {3: "B3 is blank", 5: 'B5 is "n.d."', 9: "C9 is #DIV/0!"}
     assert data.target[:2].tolist() == [4, 16]
 

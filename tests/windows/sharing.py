@@ -8,7 +8,7 @@ import xlwings
 from tests.excel.calc import UNDER_WINE
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline

@@ -1,5 +1,6 @@
 """From the ribbon's VBA to the cells, by real processes, COM and key presses. Excel is the stand-in."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -26,7 +27,8 @@ def excel():
 def run_sent_command(excel):
     """As xlwings' VBA runs it."""
     command = [sys.executable, "-P", "-c", excel.api.Run("SentCommand"), "--from_xl=1", f"--hwnd={excel.api.Hwnd}"]
-    run = subprocess.run(command, stdin=subprocess.PIPE, capture_output=True, text=True, timeout=300)
+    on_screen = {name: value for name, value in os.environ.items() if name != "QT_QPA_PLATFORM"}
+    run = subprocess.run(command, env=on_screen, stdin=subprocess.PIPE, capture_output=True, text=True, timeout=300)
     assert (run.returncode, run.stderr) == (0, "")
 
 

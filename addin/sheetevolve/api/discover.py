@@ -1,25 +1,39 @@
 """Discover a formula from data."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from openpyxl.utils.cell import get_column_letter
 
 from sheetevolve.api.result import may_replace, output_path, plot_path
 from sheetevolve.discovery.data import Data, read_data
-from sheetevolve.discovery.finder import FEWEST_ROWS, Discovery, Request, find
+from sheetevolve.discovery.features import MOST_VALUES, Column, one_spelling
+from sheetevolve.discovery.finder import FEWEST_ROWS, Discovery, find
+from sheetevolve.discovery.request import Request
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.output.discovered import FormulaSheet, remarks
-from sheetevolve.output.sheet import NewSheet, add_sheet
+from sheetevolve.output.sheet import LongColumn, NewSheet, add_sheet, write_cells
 from sheetevolve.output.stops import stop_reason
+from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.slice import cut_slice
-from sheetevolve.tables.finding import Source
-from sheetevolve.workbook.patching import request_recalculation, write_values
+from sheetevolve.tables.finding import Source, loosely
+from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area
+from sheetevolve.workbook.number_texts import read_number
+from sheetevolve.workbook.patching import request_recalculation
 from sheetevolve.workbook.saving import write_file
 from sheetevolve.workbook.snapshot import Workbook
+from sheetevolve.workbook.values import Value
+
+_CELLS = re.compile(r"(?:[^!]+!)?\$?([A-Za-z]{1,3})\$?\d+(?::\$?([A-Za-z]{1,3})\$?\d+)?")
+_CELLS_SEARCHED = 50_000
 
 
 def discover(
@@ -36,32 +50,90 @@ def discover(
 ) -> Discovery:
     """Find a formula that gives `target` (rows,) from `inputs` (rows, columns). Rows with NaN are left out.
 
-    `method` is auto, gp or gep; `functions` is some of `+ - * / ^ SQRT EXP LN SIN COS`.
+    A column of `inputs` may hold texts with few values. `method` is auto, gp or gep; `functions` is a text
+    such as `+ - * / ^ SQRT`.
     """
     y = np.asarray(target, float).ravel()
-    x = np.asarray(inputs, float)
+    x = inputs if isinstance(inputs, np.ndarray) else np.asarray(inputs, object)
     x = x[:, None] if x.ndim == 1 else x
     if x.ndim != 2 or len(x) != len(y) or not x.size or (names is not None and len(names) != x.shape[1]):
         raise UserError(
             f"The inputs have shape {x.shape} and the target {y.shape}. "
             "Give (rows, columns), (rows,) and a name for each column."
         )
-    sound = np.isfinite(x).all(axis=1) & np.isfinite(y)
+    names = names or ([f"x{j + 1}" for j in range(x.shape[1])] if x.shape[1] > 1 else ["x"])
+    columns = [*map(_column, names, x.T)]
+    sound = np.isfinite([y, *(column.values for column in columns if not column.is_text)]).all(axis=0)
     if sound.sum() < FEWEST_ROWS:
         raise UserError(f"There are {sound.sum()} complete rows, and at least {FEWEST_ROWS} are needed. Add rows.")
-    names = names or ([f"x{j + 1}" for j in range(x.shape[1])] if x.shape[1] > 1 else ["x"])
-    return find(x[sound].T, y[sound], names, Request(method, functions, seed, time_limit, generations, cancelled))
+    columns = [column._replace(values=column.values[sound]) for column in columns]
+    return find(columns, y[sound], Request(method, functions, seed, time_limit, generations, cancelled))
+
+
+def _column(name: str, values: NDArray[Any]) -> Column:
+    try:
+        return Column(name, values.astype(float))
+    except (ValueError, TypeError):
+        texts = one_spelling([*map(str, values)])
+    if len(set(texts)) > MOST_VALUES:
+        raise UserError(f'"{name}" is text with more than {MOST_VALUES} different values. Leave it out.')
+    return Column(name, texts)
 
 
 def read_table(
     source: Source, sheet: str | None, cells: str | None, target: str, inputs: Sequence[str], exclude: Sequence[str]
 ) -> Data:
-    region = source.region(sheet, cells, target)
+    if not cells and (pointed := _pointed_at(source, sheet, target)):
+        region, target = pointed
+    else:
+        region = source.region(sheet, cells, target)
+    inputs, exclude = ([_as_letters(source, text) for text in texts] for texts in (inputs, exclude))
     if formulas := source.book.formula_index.within(region):  # their saved values may be stale, or absent
         of = cut_slice(source.book, (), formulas)
         unknown = dict.fromkeys(of.baseline.failures, CellError.NA)
         source = replace(source, book=of.resolver.book.with_values(unknown))
-    return read_data(source, region, target, inputs, exclude)
+    with without_collection():
+        return read_data(source, region, target, inputs, exclude)
+
+
+def _is_heading(source: Source, text: str) -> bool:
+    """A heading such as Q1 or CO2 looks like an address."""
+    return any(
+        isinstance(x, str) and loosely(x) == loosely(text) for x in islice(source.book.values.values(), _CELLS_SEARCHED)
+    )
+
+
+def _pointed_at(source: Source, sheet: str | None, target: str) -> tuple[Area, str] | None:
+    """For a target that is given by its cells or its heading's cell: the table's rows, and the heading or letter."""
+    if not _CELLS.fullmatch(target.strip()) or _is_heading(source, target):
+        return None
+    book = source.book
+    area = source.region(sheet, target if ":" in target else f"{target}:{target}")
+    if area.width > 1:
+        raise UserError(f"{target} is more than one column. Choose the one to predict.")
+    ends = (book.values.get(area.first._replace(row=row)) for row in (area.top, area.top - 1))
+    above, heading = next(
+        (
+            (i, x)
+            for i, x in enumerate(ends)
+            if isinstance(x, str) and read_number(x, ".") is None and read_number(x, ",") is None
+        ),
+        (0, None),
+    )
+    top, bottom = (
+        (area.top - above, area.bottom) if area.height > 1 else (area.top if heading and not above else 1, LAST_ROW)
+    )
+    return Area(area.sheet, top, 1, bottom, LAST_COLUMN), heading or get_column_letter(area.left)
+
+
+def _as_letters(source: Source, text: str) -> str:
+    """Cells stand for their columns."""
+
+    def letters(part: str) -> str:
+        match = _CELLS.fullmatch(part.strip())
+        return f"{match[1]}:{match[2] or match[1]}".upper() if match and not _is_heading(source, part) else part
+
+    return ",".join(map(letters, text.split(",")))
 
 
 @dataclass(frozen=True)
@@ -84,11 +156,23 @@ class Finding:
         book, written = self.source.book, FormulaSheet(self.found, self.data, self.source.book)
         package = book.package.copy()
         if self.source.separator:
-            write_values(package, book, {cell: self.data.values.get(cell, x) for cell, x in book.values.items()})
+            write_cells(package, book.sheets[self.data.table.sheet], self._as_a_sheet())
         add_sheet(package, book, written.sheet, self.data.target_name)
         request_recalculation(package)
         path = output_path(book, output, "discovered")
         return write_file(path, package.to_bytes(), may_replace(book, output)), written.formula
+
+    def _as_a_sheet(self) -> NewSheet:
+        """A CSV file's fields, with those of its table as they were read."""
+        fields, table = self.source.book.values, self.data.table
+        height, width = (max(map(itemgetter(axis), fields)) for axis in (1, 2))
+        columns: list[list[Value]] = [[None] * height for _ in range(width)]
+        for (_, row, column), text in fields.items():
+            columns[column - 1][row - 1] = text
+        for column, values in table.columns.items():
+            for row, value in zip(table.rows, values):
+                columns[column - 1][row - 1] = value
+        return NewSheet(table.sheet, [], table=[*map(LongColumn, columns)])
 
     def plot(self, path: str | PathLike[str]) -> Path:
         from sheetevolve.output.plot import plot_png  # matplotlib takes half a second to import
@@ -113,7 +197,13 @@ class Finding:
             "accuracy": found.accuracy._asdict(),
             "straight_line": found.line._asdict(),
             "beats_straight_line": found.beats_line,
-            "ranges": dict(zip(found.names, found.ranges)),
+            "ranges": found.ranges,
+            "indicators": {
+                symbol: {"column": found.inputs.names[x.column], "value": x.value}
+                | ({"part": x.part} if x.part else {})
+                for symbol, x in zip(found.inputs.symbols, found.inputs.features)
+                if x.value is not None
+            },
             "rows": len(self.data.rows),
             "skipped_rows": self.data.skipped_rows,
             "skipped_columns": self.data.skipped_columns,

@@ -91,12 +91,13 @@ class Host(ABC):
     ) -> "Finding":
         # These kernels take a while to load, and most sessions never need them.
         from sheetevolve.api.discover import Finding, read_table
-        from sheetevolve.discovery.finder import Request, find
+        from sheetevolve.discovery.finder import find
+        from sheetevolve.discovery.request import Request
 
         source = Source(self.snapshot())
         data = read_table(source, sheet, cells, target, inputs, ())
         request = Request(method, functions, cancelled=self.watch.stop.is_set)
-        return Finding(source, data, find(data.inputs, data.target, data.names, request))
+        return Finding(source, data, find(data.columns, data.target, request))
 
     def restore(self) -> str:
         return "The cells show their values in the file again."

@@ -15,6 +15,7 @@ from sheetevolve.cli.terminal import (
     status_line,
     stop_on_interrupt,
 )
+from sheetevolve.discovery.functions import OPTIONAL
 from sheetevolve.errors import EXIT_INTERRUPTED
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def discover(
         str | None, Option("--range", metavar="RANGE", help="Where the table is, with its headings.")
     ] = None,
     method: Annotated[str, Option(metavar="auto|gp|gep", help="gp and gep are the classic systems.")] = "auto",
-    functions: Annotated[str | None, Option(metavar="LIST", help='Some of "+ - * / ^ SQRT EXP LN SIN COS".')] = None,
+    functions: Annotated[str | None, Option(metavar="LIST", help=f'Some of "+ - * {" ".join(OPTIONAL)}".')] = None,
     seed: Annotated[int, Option(metavar="N")] = 1,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Search this long, unless a formula fits exactly.")
@@ -48,10 +49,13 @@ def discover(
     announce_compiling()
     from sheetevolve.api.discover import Finding, read_table
     from sheetevolve.api.result import output_path, plot_path
-    from sheetevolve.discovery.finder import Request, find
+    from sheetevolve.discovery.finder import find
+    from sheetevolve.discovery.request import Request
+    from sheetevolve.solving.mirror import without_collection
     from sheetevolve.tables.finding import Source
 
-    source = Source.open(data, decimal)
+    with without_collection():
+        source = Source.open(data, decimal)
     table = read_table(source, sheet, cells, target, inputs or (), exclude or ())
     output_path(source.book, output, "discovered")
     plot = plot and plot_path(plot)
@@ -66,7 +70,7 @@ def discover(
                 cancelled,
                 lambda x: show(f"{x.evaluations:,} formulas tried  Ctrl-C keeps the best"),
             )
-            finding = Finding(source, table, find(table.inputs, table.target, table.names, request))
+            finding = Finding(source, table, find(table.columns, table.target, request))
         written, formula = finding.save(output)
     if plot:
         finding.plot(plot)
@@ -84,11 +88,14 @@ def _print(finding: "Finding", written: Path) -> None:
         for name, accuracy in (("This formula", found.accuracy), ("Straight line", found.line))
     ]
     print_table(("", "Training RMSE", "R^2", "Held-out RMSE", "R^2"), figures, numeric=(1, 2, 3, 4))
-    front = [(f"{'* ' * x.chosen}{x.size}", f"{x.held_out_rmse:.4g}", x.formula) for x in found.front]
+    front = [
+        (f"{'* ' * x.chosen}{x.size}", f"{x.held_out_rmse:.4g}", x.formula + "  (straight line)" * x.is_line)
+        for x in found.front
+    ]
     print_table(("Size", "Held-out RMSE", "Formula"), front, numeric=(0, 1))
-    ranges = ", ".join(f"{name} {low:.4g}..{high:.4g}" for name, (low, high) in zip(found.names, found.ranges))
+    ranges = ", ".join(f"{name} {low:.6g}..{high:.6g}" for name, (low, high) in found.ranges.items())
     for line in (
-        f"Fitted on {len(data.rows):,} rows, with {ranges}.",
+        f"Fitted on {len(data.rows):,} rows{f', with {ranges}' if ranges else ''}.",
         *finding.remarks,
         f"Stopped because {stop_reason(found.conclusion)}.",
     ):

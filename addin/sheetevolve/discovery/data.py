@@ -3,20 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from openpyxl.utils.cell import get_column_letter
 
+from sheetevolve.discovery.columns import Unusable, numbers_the_rows, read_column
+from sheetevolve.discovery.features import Column
 from sheetevolve.discovery.finder import FEWEST_ROWS
 from sheetevolve.errors import UserError
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.search.space import Floats
 from sheetevolve.tables.finding import DataTable, Source, find_table, loosely
-from sheetevolve.workbook.address import Area, Cell
+from sheetevolve.workbook.address import Area
+from sheetevolve.workbook.cell_formats import CellFormats
 from sheetevolve.workbook.snapshot import Workbook
-from sheetevolve.workbook.values import Value, display
+from sheetevolve.workbook.values import display
 
 _TOTAL = re.compile(r"\s*(grand |sub-?)?(totals?|summe|gesamt)\W*", re.IGNORECASE)
 _STATISTIC = re.compile(
@@ -25,77 +29,64 @@ _STATISTIC = re.compile(
     re.IGNORECASE,
 )
 _AGGREGATES = r"SUM|AVERAGE|SUBTOTAL|MEDIAN|MIN|MAX|COUNT|(?:_xlfn\.)?(?:STDEV|VAR)[.PS]*"
-_TRUTHS = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
 class Data:
-    sheet: str
-    names: list[str]
+    table: DataTable
+    """As it was read."""
+    columns: list[Column]
     target_name: str
-    inputs: Floats
-    """(variables, rows)"""
     target: Floats
     rows: list[int]
     skipped_columns: dict[str, str]
     skipped_rows: dict[int, str]
-    values: Mapping[Cell, Value]
-    """The whole table, as it was read."""
 
 
 def read_data(source: Source, region: Area, target: str, inputs: Sequence[str], exclude: Sequence[str]) -> Data:
-    table = _with_truths(find_table(source, region, target))
+    table, formats = find_table(source, region, target), CellFormats(source.book)
     goal = table.column(target)
     asked, unwanted = _columns(table, inputs), _columns(table, exclude)
-    if goal in asked or (flaw := _flaw(table, goal)):
-        raise UserError(
-            f'The target "{table.headings[goal]}" {"is also an input" if goal in asked else flaw}. '
-            "Choose another column."
-        )
-    behind = Dependencies(Resolver(source.book), table.cells(goal))
-    columns, skipped = [], {}
-    for column in asked or [j for j in table.headings if j != goal and j not in unwanted]:
-        derived = any(map(behind.surely_evolves, table.cells(column)[:20]))
-        counter = "numbers the rows" if not asked and _is_index(table, column) else ""
-        if flaw := "is computed from the target" if derived else counter or _flaw(table, column):
-            skipped[table.headings[column]] = flaw
-        elif column not in unwanted:
-            columns.append(column)
+    wanted = read_column(source, table, goal, formats)
+    if goal in asked or isinstance(wanted, Unusable) or wanted.is_text:
+        flaw = "is also an input" if goal in asked else wanted.reason if isinstance(wanted, Unusable) else "is text"
+        raise UserError(f'The target "{table.headings[goal]}" {flaw}. Choose another column.')
+    has_formulas = bool(source.book.formulas)
+    behind = (
+        Dependencies(Resolver(source.book), [table.cell(i, goal) for i in range(len(table.rows))])
+        if has_formulas
+        else None
+    )
+    columns, skipped = {}, {}
+    for j in (j for j in asked or table.headings if j != goal and j not in unwanted):
+        found = read_column(source, table, j, formats)
+        if behind and any(behind.surely_evolves(table.cell(i, j)) for i in range(min(20, len(table.rows)))):
+            skipped[table.headings[j]] = "is computed from the target"
+        elif isinstance(found, Unusable):
+            skipped[table.headings[j]] = found.reason
+        elif not asked and numbers_the_rows(table, j, found):
+            skipped[table.headings[j]] = "numbers the rows"
+        else:
+            columns[j] = found
     if not columns or (asked and skipped):
         reasons = "".join(f' "{name}" {flaw}.' for name, flaw in skipped.items())
         raise UserError(
             f"{'Not every input can be used' if columns else 'There is no column to predict from'}.{reasons} Choose "
-            "columns of numbers."
+            "columns of numbers, dates, or texts with few values."
         )
-    left_out = _bad_rows(table, source.book, [*columns, goal])
-    rows = [row for row in table.rows if row not in left_out]
-    if len(rows) < FEWEST_ROWS:
+    left_out = _bad_rows(table, source.book, {**columns, goal: wanted})
+    is_kept = np.isin(table.rows, [*left_out], invert=True)
+    if is_kept.sum() < FEWEST_ROWS:
         raise UserError(
-            f'"{table.sheet}" has {len(rows)} complete rows, and at least {FEWEST_ROWS} are needed. '
+            f'"{table.sheet}" has {is_kept.sum()} complete rows, and at least {FEWEST_ROWS} are needed. '
             "Add rows, or exclude a column with gaps."
         )
-    numbers = np.array(
-        [[table.values[cell] for cell in table.cells(j) if cell.row not in left_out] for j in (*columns, goal)], float
-    )
-    names = [table.headings[j] for j in columns]
-    names = [f"{name}_{get_column_letter(j)}" if names.count(name) > 1 else name for name, j in zip(names, columns)]
-    return Data(
-        table.sheet, names, table.headings[goal], numbers[:-1], numbers[-1], rows, skipped, left_out, table.values
-    )
-
-
-def _with_truths(table: DataTable) -> DataTable:
-    """TRUE and FALSE count as 1 and 0 in a CSV file too."""
-    texts = ((cell, x.strip().lower()) for cell, x in table.values.items() if isinstance(x, str))
-    return replace(table, values={**table.values, **{cell: _TRUTHS[x] for cell, x in texts if x in _TRUTHS}})
-
-
-def _is_index(table: DataTable, column: int) -> bool:
-    """As pandas and R write one: it has no heading, and counts the rows."""
-    if column not in table.unheaded or len(table.headings) <= 2:
-        return False
-    values = [table.values.get(cell) for cell in table.cells(column)]
-    return any(values == [*range(first, first + len(values))] for first in (0, 1))
+    names = Counter(x.name for x in columns.values())
+    kept = [
+        Column(f"{x.name}_{get_column_letter(j)}" if names[x.name] > 1 else x.name, x.values[is_kept], x.day_zero)
+        for j, x in columns.items()
+    ]
+    return Data(table, kept, wanted.name, wanted.values[is_kept], [*compress(table.rows, is_kept)], skipped, left_out)
 
 
 def _columns(table: DataTable, texts: Sequence[str]) -> list[int]:
@@ -108,32 +99,29 @@ def _columns(table: DataTable, texts: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _flaw(table: DataTable, column: int) -> str:
-    values = [table.values.get(cell) for cell in table.cells(column)]
-    numbers = [value for value in values if isinstance(value, float | bool)]
-    if 2 * len(numbers) <= len(values):
-        return "is text" if sum(isinstance(value, str) for value in values) > len(numbers) else "is mostly empty"
-    return "is constant" if len(set(numbers)) == 1 and len(numbers) > 1 else ""
-
-
-def _bad_rows(table: DataTable, book: Workbook, columns: Sequence[int]) -> dict[int, str]:
+def _bad_rows(table: DataTable, book: Workbook, columns: Mapping[int, Column]) -> dict[int, str]:
     reasons = {}
-    for column in reversed(columns):
-        for cell in table.cells(column):
-            if not isinstance(value := table.values.get(cell), float | bool):
-                reasons[cell.row] = f"{cell.address} is {display(value).strip('()')}"
-    for column in table.headings:
-        reasons |= dict.fromkeys(_summary_rows(table, book, column), "it is a total")
+    for j, column in reversed([*columns.items()]):
+        is_bad = [x is None for x in column.values] if column.is_text else np.isnan(column.values)
+        for i in np.flatnonzero(is_bad).tolist():
+            reasons[table.rows[i]] = f"{table.cell(i, j).address} is {display(table.columns[j][i]).strip('()')}"
+    for j in table.headings:
+        reasons |= dict.fromkeys(_summary_rows(table, book, j), "it is a total")
     return dict(sorted(reasons.items()))
 
 
 def _summary_rows(table: DataTable, book: Workbook, column: int) -> list[int]:
     """By a label or a formula. "Average" may be a rating, so such a word counts only once, and at the foot."""
-    cells, letter = table.cells(column), get_column_letter(column)
-    labels = {cell.row: text for cell in cells if isinstance(text := table.values.get(cell), str)}
-    counts = Counter(labels.values())
-    foot = [row for row in table.rows[-8:] if counts[text := labels.get(row, "")] == 1 and _STATISTIC.fullmatch(text)]
+    rows, values, letter = table.rows, table.columns[column], get_column_letter(column)
+    counts = Counter(x for x in values if isinstance(x, str))
+    foot = [
+        row
+        for row, x in zip(rows[-8:], values[-8:])
+        if isinstance(x, str) and counts[x] == 1 and _STATISTIC.fullmatch(x)
+    ]
     own_column = re.compile(rf"({_AGGREGATES})\((\d+,)?(\$?{letter}\$?\d+:\$?{letter}\$?\d+|\w*\[.*\])\)")
-    sums = [cell.row for cell in cells if cell in book.formulas and own_column.fullmatch(book.formulas[cell].text)]
-    totals = [row for row, text in labels.items() if _TOTAL.fullmatch(text)]
-    return [*foot, *(row for rows in (sums, totals) if 2 * len(rows) < len(cells) for row in rows)]
+    formulas = book.formula_index.within(Area(table.sheet, rows[0], column, rows[-1], column))
+    sums = [cell.row for cell in formulas if own_column.fullmatch(book.formulas[cell].text)]
+    labels = {text for text in counts if _TOTAL.fullmatch(text)}
+    totals = [row for row, x in zip(rows, values) if x in labels] if labels else []
+    return [*foot, *(row for found in (sums, totals) if 2 * len(found) < len(rows) for row in found)]

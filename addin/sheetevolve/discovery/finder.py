@@ -1,34 +1,34 @@
-"""Runs one of the three methods on columns of numbers, and reports what it found."""
+"""Runs one of the three methods on a table's columns, and reports what it found."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from sheetevolve.discovery.gep import Gep, GepSettings
-from sheetevolve.discovery.gp import Diversity, GpSettings, TreeGp
-from sheetevolve.discovery.judge import Candidate, Judge, Sample
-from sheetevolve.discovery.kernel import Symbol, predict
-from sheetevolve.discovery.memetic import Memetic
-from sheetevolve.discovery.polishing import prune, round_constants
+from sheetevolve.discovery.centring import tidied_sum, uncentred
+from sheetevolve.discovery.classic import search_classically
+from sheetevolve.discovery.default import LawSearch
+from sheetevolve.discovery.features import Column, Inputs
+from sheetevolve.discovery.gp import Diversity
+from sheetevolve.discovery.judge import Judge, Sample
+from sheetevolve.discovery.polishing import round_constants
 from sheetevolve.discovery.printing import readable, sympy_text
-from sheetevolve.discovery.proposals import proposals
-from sheetevolve.discovery.tree import FUNCTIONS, Tree, apply, number, read_functions, unflatten
+from sheetevolve.discovery.regression import Regression, Regressions, centres_of, regressions, straight_line
+from sheetevolve.discovery.request import Request
+from sheetevolve.discovery.tree import Tree, number
 from sheetevolve.errors import UserError
-from sheetevolve.search.driver import Driver, Progress, one_blas_thread
-from sheetevolve.search.options import SearchOptions
-from sheetevolve.search.protocol import Conclusion, Method, Stop
+from sheetevolve.search.driver import Driver, one_blas_thread
+from sheetevolve.search.protocol import Conclusion, Stop
 from sheetevolve.search.space import Flags, Floats
-from sheetevolve.search.stopping import Budget, Moment
+from sheetevolve.search.stopping import Moment
 
-METHODS = {"auto": 300, "gp": 100, "gep": 2000}
-"""With the generations that each gets when no time limit is given."""
 FEWEST_ROWS = 10
-_SEARCH_ROWS, _FITTING_ROWS = 128, 1500
-_POLISHING_SHARE = 0.1
+_JUDGING_ROWS, _FINAL_ROWS = 1500, 20_000
 _MOST_EXTREME = 1e60
+_CLEARLY_BETTER = 0.95
 
 
 class Accuracy(NamedTuple):
@@ -45,18 +45,21 @@ class Option(NamedTuple):
     training_rmse: float
     held_out_rmse: float
     chosen: bool
+    is_line: bool = False
 
 
 @dataclass(frozen=True)
 class Discovery:
     tree: Tree
-    names: tuple[str, ...]
+    inputs: Inputs
     accuracy: Accuracy
+    """As it was before the held-out rows had any say."""
     line: Accuracy
     """Of a straight-line fit to all the inputs."""
     exact: bool
     front: tuple[Option, ...]
-    ranges: tuple[tuple[float, float], ...]
+    ranges: dict[str, tuple[float, float]]
+    """Of the columns of numbers."""
     held_out: Flags
     method: str
     seed: int
@@ -67,221 +70,178 @@ class Discovery:
     @property
     def formula(self) -> str:
         """In Excel's syntax, with the inputs' names."""
-        return readable(self.tree, self.names)
+        return readable(self.tree, self.inputs)
 
     @property
     def expression(self) -> str:
         """In SymPy's syntax."""
-        return sympy_text(self.tree, self.names)
+        return sympy_text(self.tree, self.inputs)
 
     @property
     def beats_line(self) -> bool:
-        line = self.line
-        return (
-            line.held_out_r2 < 1 - 1e-15
-            and self.accuracy.held_out_rmse < 0.95 * line.held_out_rmse
-            and self.tree.size > 1
-        )
+        is_better = self.accuracy.held_out_rmse < _CLEARLY_BETTER * self.line.held_out_rmse
+        return self.line.held_out_r2 < 1 - 1e-15 and is_better and self.tree.size > 1
 
-    def predict(self, inputs: Floats) -> Floats:
-        """(rows, inputs) to (rows,), with NaN where Excel would show an error."""
-        return self.tree(np.asarray(inputs, float).reshape(-1, len(self.names)).T)
+    def predict(self, inputs: ArrayLike) -> Floats:
+        """(rows, columns) to (rows,), with NaN where Excel would show an error."""
+        table = inputs if isinstance(inputs, np.ndarray) else np.asarray(inputs, object)
+        return self.of_columns([*table.reshape(-1, len(self.inputs.names)).T])
 
-
-@dataclass(frozen=True)
-class Request:
-    method: str = "auto"
-    functions: str | Sequence[str] | None = None
-    seed: int = 1
-    time_limit: float | None = None
-    generations: int | None = None
-    cancelled: Callable[[], bool] = lambda: False
-    on_progress: Callable[[Progress], None] | None = None
-
-    def options(self) -> SearchOptions:
-        if self.method not in METHODS:
-            raise UserError(f"The method is {self.method}. Make it one of: {', '.join(METHODS)}.")
-        generations = (
-            self.generations if self.generations is not None else 0 if self.time_limit else METHODS[self.method]
-        )
-        return SearchOptions(
-            seed=self.seed, time_limit=60.0 if self.time_limit is None else self.time_limit, generations=generations
-        )
+    def of_columns(self, columns: Sequence[NDArray[Any]]) -> Floats:
+        return self.tree(self.inputs.encode(columns))
 
 
-def drive(
-    method: Method, cost: Callable[[Floats], Floats], options: SearchOptions, request: Request | None = None
-) -> Driver:
-    """`cost` takes rows that are trees, and gives NaN for one that fails."""
-    request = request or Request()
-    driver = Driver.of_method(method, options, request.cancelled, request.on_progress)
-    driver.run(lambda trees: np.column_stack((cost(trees), np.zeros(len(trees)))))
-    return driver
+class _Finalist(NamedTuple):
+    tree: Tree
+    """Of the inputs as they are, and fitted to the training rows."""
+    error: float
+    """The mean square that cross-validation leads one to expect."""
+    regression: Regression | None = None
 
 
-def find(inputs: Floats, target: Floats, names: Sequence[str], request: Request) -> Discovery:
-    """inputs is (variables, rows). A quarter of the rows, chosen by the seed, take no part in fitting."""
-    options, started = request.options(), time.monotonic()
-    order = np.random.default_rng(request.seed).permutation(len(target))
-    held_out, training = (Sample(inputs[:, rows], target[rows]) for rows in np.split(order, [len(target) // 4]))
-    if not np.ptp(training.target):
-        raise UserError("The target hardly varies: nearly every row has the same value. Choose another column.")
-    for name, column in (("The target", target), *((f'"{name}"', x) for name, x in zip(names, inputs))):
-        if (largest := np.abs(column).max()) and not 1 / _MOST_EXTREME <= largest <= _MOST_EXTREME:
-            raise UserError(f"{name} has numbers of about {largest:.0e}, too extreme to fit. Give it in other units.")
-    classic = frozenset(FUNCTIONS[sign] for sign in "+-*/")
-    functions = (
-        read_functions(request.functions)
-        if request.functions
-        else frozenset(FUNCTIONS.values())
-        if request.method == "auto"
-        else classic
-    )
-    if request.method == "gp" and Symbol.DIVIDE in functions:
-        functions |= {Symbol.SAFE_DIVIDE}
-    judge = Judge(training.first(_FITTING_ROWS), held_out.first(_FITTING_ROWS), inputs, functions)
-    judge.consider(number(training.target.mean()), refit=False)
-    diversity: tuple[Diversity, ...] = ()
+def find(columns: Sequence[Column], target: Floats, request: Request) -> Discovery:
+    """A quarter of the rows, chosen by the seed, take no part in the search or the choice."""
     with np.errstate(all="ignore"), one_blas_thread():
+        return _Finder(columns, target, request).discovery()
+
+
+class _Finder:
+    def __init__(self, columns: Sequence[Column], target: Floats, request: Request) -> None:
+        self._started, self._request, self._functions = time.monotonic(), request, request.symbols()
+        self._limit = request.options().time_limit
+        _refuse_extremes([Column("", target), *(x for x in columns if not x.is_text)])
+        self._columns, self._inputs = columns, Inputs.of(columns)
+        if not self._inputs.features:
+            raise UserError("No input varies from row to row. Choose other columns.")
+        order = np.random.default_rng(request.seed).permutation(len(target))
+        self._is_held_out = np.argsort(order) >= len(target) - len(target) // 4
+        self._all = Sample(self._inputs.encode([x.values for x in columns])[:, order], target[order])
+        cut = len(target) - len(target) // 4
+        self._training, self._held_out = self._all.first(cut), Sample(self._all.inputs[:, cut:], self._all.target[cut:])
+        if not np.ptp(self._training.target):
+            raise UserError("The target hardly varies: nearly every row has the same value. Choose another column.")
+        self._centres = centres_of(self._all.inputs)
+        self._in_line = np.array([not x.is_usual for x in self._inputs.features])
+        self._judge = self._judge_of(self._training.first(_JUDGING_ROWS))
+        self._judge.consider(number(self._training.target.mean()), refit=False)
+
+    def _judge_of(self, sample: Sample) -> Judge:
+        return Judge(sample, self._held_out.first(_JUDGING_ROWS), self._all.inputs, self._functions)
+
+    def _centred(self, sample: Sample) -> Sample:
+        inputs, target = sample.first(_FINAL_ROWS)
+        return Sample(inputs - self._centres[:, None], target)
+
+    def _finalist(self, regression: Regression, error: float) -> _Finalist:
+        return _Finalist(uncentred(tidied_sum(regression.tree.rounded(15)), self._centres), error, regression)
+
+    def discovery(self) -> Discovery:
+        judge, request = self._judge, self._request
+        line = self._finalist(straight_line(self._centred(self._training), self._in_line), np.inf)
+        fits: Regressions | None = None
+        diversity: tuple[Diversity, ...] = ()
+        driver: Driver | None
         if request.method == "auto":
-            reason, history = _default(judge, options, request, started)
-            best = _polished(judge, training)
+            driver, fits = self._search()
         else:
-            reason, history, diversity = _classic(judge, options, request)
-            best = judge.ranked()[0]
-        front = sorted({best, *(x for x in judge.front() if x.tree.size != best.tree.size)}, key=lambda x: x.tree.size)
+            driver, diversity = search_classically(judge, request)
+        laws = [_Finalist(x.tree, x.cautious_error(len(judge.training.target))) for x in judge.ranked()]
+        sums = [self._finalist(*x) for x in fits.others] if fits else []
+        best = self._choice(laws, fits)
+        tree = self._finished(best) if request.method == "auto" else best.tree
+        is_exact = self._all.error(tree) <= judge.floor
+        accuracy = self._accuracy(tree if is_exact else best.tree)
+        is_line = bool(fits and best.regression is fits.line)
+        chosen = self._option(tree, accuracy)._replace(chosen=True, is_line=is_line)
+        others = [self._option(x.tree.rounded(5), self._accuracy(x.tree)) for x in _front([*laws, *sums])]
+        others = [x for x in others if x.size < chosen.size or (x.size > chosen.size and not is_exact)]
+        others += (
+            [] if is_line else [self._option(line.tree.rounded(5), self._accuracy(line.tree))._replace(is_line=True)]
+        )
         return Discovery(
-            best.tree,
-            tuple(names),
-            _accuracy(best.tree.__call__, training, held_out),
-            _accuracy(_straight_line(training), training, held_out),
-            judge.is_exact(best),
-            tuple(
-                _option(x.tree if x is best else x.tree.rounded(7), names, training, held_out, x is best) for x in front
-            ),
-            tuple(zip(inputs.min(axis=1).tolist(), inputs.max(axis=1).tolist())),
-            np.isin(np.arange(len(target)), order[: len(target) // 4]),
+            tree,
+            self._inputs,
+            accuracy,
+            accuracy if is_line else self._accuracy(line.tree),
+            is_exact,
+            tuple(sorted([chosen, *others], key=lambda option: option.size)),
+            {x.name: (float(x.values.min()), float(x.values.max())) for x in self._columns if not x.is_text},
+            self._is_held_out,
             request.method,
             request.seed,
-            reason,
-            history,
+            self._conclusion(driver, is_exact),
+            tuple(driver.history.moments) if driver else (),
             diversity,
         )
 
+    def _search(self) -> tuple[Driver | None, Regressions | None]:
+        search, fits = LawSearch(self._judge, self._request, self._started), None
+        search.try_simple_forms()
+        search.try_fewer_variables()
+        if not self._judge.solved:
+            fits = regressions(self._centred(self._training), self._in_line, self._functions, search.is_half_over)
+            self._judge.consider_all(
+                self._finalist(*x).tree for x in fits.others if x[1] < 0.01 * self._training.target.var()
+            )
+        search.go_on()
+        search.prune()
+        return search.driver, fits
 
-def _default(
-    judge: Judge, options: SearchOptions, request: Request, started: float
-) -> tuple[Conclusion, tuple[Moment, ...]]:
-    seconds = options.time_limit * (1 - _POLISHING_SHARE)
-    budget = Budget(seconds, 0, 0, request.cancelled)
-    for trees in proposals(*judge.training, judge.functions):
-        for tree in dict.fromkeys(trees):
-            judge.consider(tree)
-        if judge.solved or budget.reason():
-            break
-    else:
-        method = Memetic(
-            judge.training.first(_SEARCH_ROWS),
-            judge.functions,
-            judge.floor,
-            [x.tree for x in judge.ranked()],
-            options.seed,
-        )
-        left = max(1e-3, started + seconds - time.monotonic())
-        driver = drive(method, method.evaluate, replace(options, time_limit=left), request)
-        for tree in method.finds():
-            judge.consider(tree)
-        return _under_the_full_limit(driver.conclusion, options), tuple(driver.history.moments)
-    return _under_the_full_limit(Conclusion(Stop.FORMULA_FITS) if judge.solved else budget.reason(), options), ()
+    def _choice(self, laws: list[_Finalist], fits: Regressions | None) -> _Finalist:
+        """The judge has seen only some rows of a large table, so a law may yet fail on another."""
+        sound = (x for x in laws if not np.isnan(x.tree(self._all.inputs)).any())
+        law = next(sound)
+        if fits is None or self._judge.solved:
+            return law
+        regression = self._finalist(fits.best, fits.validated)
+        is_usable = not np.isnan(regression.tree(self._all.inputs)).any()
+        return regression if is_usable and regression.error < law.error else law
 
+    def _finished(self, best: _Finalist) -> Tree:
+        """Every row has a say in the final constants."""
+        if best.regression:
+            judge = self._judge_of(self._centred(self._all))
+            tree = Regression.fitted(best.regression.terms, judge.training, best.regression.is_exponent).tree
+            tree = uncentred(round_constants(tree, judge, tidied_sum), self._centres)
+        else:
+            judge = self._judge_of(self._all.first(_FINAL_ROWS))
+            tree = round_constants(judge.fitted(best.tree, iterations=100), judge, judge.tidied)
+            if not judge.admits(judge.weigh(tree)):
+                return best.tree
+        return tree if self._all.error(tree) < np.inf else best.tree
 
-def _under_the_full_limit(conclusion: Conclusion | None, options: SearchOptions) -> Conclusion:
-    """Each stage has only a share of the time, but the user knows the limit as a whole."""
-    if conclusion is None or conclusion.stop is Stop.TIME_LIMIT:
-        return Conclusion(Stop.TIME_LIMIT, options.time_limit)
-    return conclusion
+    def _conclusion(self, driver: Driver | None, is_exact: bool) -> Conclusion:
+        """Each stage has only a share of the time, but the user knows the limit as a whole."""
+        if is_exact and self._request.method == "auto":
+            return Conclusion(Stop.FORMULA_FITS)
+        if self._request.cancelled():
+            return Conclusion(Stop.INTERRUPTED)
+        found = driver and driver.conclusion
+        return found if found and found.stop is not Stop.TIME_LIMIT else Conclusion(Stop.TIME_LIMIT, self._limit)
 
+    def _accuracy(self, tree: Tree) -> Accuracy:
+        figures = []
+        for sample in (self._training.first(_FINAL_ROWS), self._held_out.first(_FINAL_ROWS)):
+            error = sample.error(tree)
+            figures += [error**0.5, 1 - error / float(sample.target.var() or self._training.target.var())]
+        return Accuracy(*figures)
 
-def _polished(judge: Judge, training: Sample) -> Candidate:
-    for candidate in judge.ranked()[:3]:
-        judge.consider(prune(candidate, judge).tree)
-    judge.training = training.first(len(training.target))  # every row has a say in the final constants
-    best = judge.ranked()[0]
-    return round_constants(judge.weigh(best.tree), judge)
-
-
-def _classic(
-    judge: Judge, options: SearchOptions, request: Request
-) -> tuple[Conclusion, tuple[Moment, ...], tuple[Diversity, ...]]:
-    """The methods as published: no fitting of constants. Each generation's best is a candidate."""
-    sample, variables = judge.training.first(4 * _SEARCH_ROWS), len(judge.training.inputs)
-    symbols = frozenset(Symbol.SQUARE if symbol is Symbol.POWER else symbol for symbol in judge.functions)
-    spread = float(sample.target.std())
-    leaders: dict[bytes, None] = {}
-
-    def errors(trees: Floats) -> Floats:
-        found = np.sqrt(np.square(predict(trees, sample.inputs) - sample.target).mean(axis=1))
-        leaders[trees[np.nan_to_num(found, nan=np.inf).argmin()].tobytes()] = None
-        return np.where(found <= judge.floor**0.5, 0.0, found)
-
-    if request.method == "gp":
-        settings = GpSettings(
-            2000,
-            symbols - {Symbol.DIVIDE},
-            first_depths=(1, 3),
-            tournament=3,
-            longest=150,
-            good_enough=1e-300,
-            record_diversity=True,
-        )
-        gp = TreeGp(variables, settings, options.seed)
-        driver, diversity = drive(gp, errors, options, request), tuple(gp.diversity)
-    else:
-        link = Symbol.ADD if Symbol.ADD in symbols else Symbol.MULTIPLY
-        gep = Gep(
-            variables,
-            GepSettings(100, 4, 7, link, symbols, 5, tuple(np.arange(-5, 5.5, 0.5)), best_fitness=1.0),
-            options.seed,
-        )
-        driver, diversity = drive(gep, lambda trees: 1 - 1 / (1 + 10 * errors(trees) / spread), options, request), ()
-    for row in list(leaders)[-300:]:
-        tree = _unprotected(unflatten(np.frombuffer(row)), judge.training.inputs, judge.held_out.inputs)
-        judge.consider(judge.tidied(tree), refit=False)
-    return _under_the_full_limit(driver.conclusion, options), tuple(driver.history.moments), diversity
+    def _option(self, tree: Tree, accuracy: Accuracy) -> Option:
+        texts = readable(tree, self._inputs), sympy_text(tree, self._inputs)
+        return Option(tree.size, *texts, accuracy.training_rmse, accuracy.held_out_rmse, chosen=False)
 
 
-def _unprotected(tree: Tree, *samples: Floats) -> Tree:
-    """Protection stays only where the data needs it."""
-    tree = tree._replace(children=tuple(_unprotected(child, *samples) for child in tree.children))
-    if tree.symbol is Symbol.SAFE_DIVIDE:
-        plain = apply(Symbol.DIVIDE, *tree.children)
-        failures = np.isnan(plain(np.hstack(samples)))
-        return number(1) if failures.all() else tree if failures.any() else plain
-    return tree
+def _front(finalists: Sequence[_Finalist]) -> list[_Finalist]:
+    """By size, each with a clearly lower error than the one before."""
+    front: list[_Finalist] = []
+    for finalist in sorted(finalists, key=lambda x: (x.tree.size, x.error)):
+        if not front or finalist.error < _CLEARLY_BETTER**2 * front[-1].error:
+            front.append(finalist)
+    return front
 
 
-def _option(tree: Tree, names: Sequence[str], training: Sample, held_out: Sample, chosen: bool) -> Option:
-    return Option(
-        tree.size,
-        readable(tree, names),
-        sympy_text(tree, names),
-        training.error(tree) ** 0.5,
-        held_out.error(tree) ** 0.5,
-        chosen,
-    )
-
-
-def _straight_line(training: Sample) -> Callable[[Floats], Floats]:
-    """On standardised inputs, or least squares would ignore those in small units."""
-    middle, spread = training.inputs.mean(axis=1)[:, None], np.ptp(training.inputs, axis=1)[:, None]
-    level, spread = training.target.mean(), np.where(spread, spread, np.inf)
-    slopes = np.linalg.lstsq(((training.inputs - middle) / spread).T, training.target - level, rcond=None)[0]
-    return lambda inputs: slopes @ ((inputs - middle) / spread) + level
-
-
-def _accuracy(formula: Callable[[Floats], Floats], *samples: Sample) -> Accuracy:
-    figures = []
-    for inputs, target in samples:
-        error = float(np.square(formula(inputs) - target).mean())
-        figures += [error**0.5, 1 - error / float(target.var() or samples[0].target.var())]
-    return Accuracy(*figures)
+def _refuse_extremes(columns: Sequence[Column]) -> None:
+    for name, values, _ in columns:
+        if (largest := np.abs(values).max()) and not 1 / _MOST_EXTREME <= largest <= _MOST_EXTREME:
+            what = f'"{name}"' if name else "The target"
+            raise UserError(f"{what} has numbers of about {largest:.0e}, too extreme to fit. Give it in other units.")

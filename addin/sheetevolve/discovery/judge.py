@@ -1,19 +1,25 @@
-"""Fits candidate formulas on the training rows, and judges them with the held-out ones."""
+"""Fits candidate formulas on the training rows, and judges them by cross-validation."""
 
 import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from sheetevolve.discovery.algebra import simplify
-from sheetevolve.discovery.kernel import Symbol, fit
+from sheetevolve.discovery.kernel import UNIT, Symbol, fit, predict
 from sheetevolve.discovery.tree import Tree, unflatten
-from sheetevolve.search.space import Flags, Floats
+from sheetevolve.search.space import Flags, Floats, Wholes
 
 EXACT = 1e-21
 """A mean squared error below this share of the target's mean square is rounding."""
 _SIZE_PRICE, _POLE_PRICE = 3.0, 40.0
 _PROBES = 2000
+_OPTIMISM = 1.5
+_LAST_DIGIT, _FEW_CONSTANTS = 1e-6, 4
+_MOST_SIMPLIFIED = 10
+_MOST_CHECKED = 20_000
+_MOST_ROWS_THAT_COUNT = 400
 
 
 class Sample(NamedTuple):
@@ -33,17 +39,21 @@ class Sample(NamedTuple):
 class Candidate(NamedTuple):
     tree: Tree
     training: float
-    held_out: float
-    """Mean squared errors."""
+    validated: float
+    """Mean squared errors. For the second, each row is predicted by constants that were fitted without it."""
     score: float
     """Lower is better."""
+
+    def cautious_error(self, rows: int) -> float:
+        """Cross-validation does not see that the shape was chosen on the same rows. This allows for that."""
+        return self.validated * math.exp(_OPTIMISM * sum(map(_weight, self.tree.nodes())) / rows)
 
 
 class Judge:
     """Keeps the best formula of each size.
 
-    The score is n ln(error) on the training rows and again on the held-out ones, plus a price for each node
-    and constant, as in the Bayesian information criterion: a larger formula must earn its size.
+    The score is n ln(cross-validated error), plus a price for each node and constant, as in the Bayesian
+    information criterion: a larger formula must earn its size. The held-out rows only bear out an exact fit.
     """
 
     def __init__(self, training: Sample, held_out: Sample, everything: Floats, functions: frozenset[Symbol]) -> None:
@@ -52,9 +62,9 @@ class Judge:
         self.by_size: dict[int, Candidate] = {}
         rng, low, high = np.random.default_rng(0), everything.min(axis=1), everything.max(axis=1)
         shares = np.clip(rng.uniform(-0.1, 1.1, (len(low), _PROBES)), 0, 1)
-        self._probes = np.hstack((everything[:, :20_000], low[:, None] + shares * (high - low)[:, None]))
+        self._probes = np.hstack((everything[:, :_PROBES], low[:, None] + shares * (high - low)[:, None]))
         self._wider = low[:, None] + rng.uniform(-1, 2, (len(low), _PROBES)) * (high - low)[:, None]
-        self._everything = everything
+        self._everything = everything[:, :_MOST_CHECKED]
 
     def fitted(self, tree: Tree, held: Flags | None = None, iterations: int = 40) -> Tree:
         row = tree.flat()[None]
@@ -65,16 +75,13 @@ class Judge:
         return simplify(tree, self.functions)
 
     def weigh(self, tree: Tree) -> Candidate:
-        training, held_out = self.training.error(tree), self.held_out.error(tree)
-        counts = len(self.training.target), len(self.held_out.target)
-        pooled = (training * counts[0] + held_out * counts[1]) / sum(counts)
-        # A formula that does worse on rows it has not seen is judged by those.
-        misfit = counts[0] * math.log(pooled + self.floor) + counts[1] * math.log(max(held_out, pooled) + self.floor)
-        size = sum(_weight(node) for node in tree.nodes())
-        return Candidate(tree, training, held_out, misfit * min(1, 400 / sum(counts)) + _SIZE_PRICE * size)
+        training = self.training.error(tree)
+        validated = _left_out_error(tree, self.training) if self.floor < training < math.inf else training
+        misfit = min(len(self.training.target), _MOST_ROWS_THAT_COUNT) * math.log(validated + self.floor)
+        return Candidate(tree, training, validated, misfit + _SIZE_PRICE * sum(map(_weight, tree.nodes())))
 
     def is_exact(self, candidate: Candidate) -> bool:
-        return max(candidate.training, candidate.held_out) <= self.floor
+        return candidate.training <= self.floor and self.held_out.error(candidate.tree) <= self.floor
 
     def consider(self, tree: Tree, refit: bool = True) -> None:
         candidate = self.weigh(self.tidied(self.fitted(self.tidied(tree))) if refit else tree)
@@ -100,20 +107,51 @@ class Judge:
             return False
         return not np.isnan(tree(self._everything)).any()
 
+    def consider_all(self, trees: Iterable[Tree], is_out_of_time: Callable[[], bool] = lambda: False) -> None:
+        """Simplifying is slow, so each tree is first fitted as it stands, and only the promising ones go on."""
+        fitted = [self.weigh(self.fitted(tree, iterations=12)) for tree in dict.fromkeys(trees)]
+        exact = sorted((x for x in fitted if x.training <= 1e6 * self.floor), key=lambda x: x.tree.size)
+        for rank, candidate in enumerate([*exact, *sorted(set(fitted) - set(exact), key=_by_score)][:_MOST_SIMPLIFIED]):
+            if rank == 0 or not is_out_of_time():
+                self.consider(candidate.tree)
+
     def ranked(self) -> list[Candidate]:
         return sorted(self.by_size.values(), key=lambda candidate: candidate.score)
 
     @property
     def solved(self) -> bool:
-        return any(map(self.is_exact, self.by_size.values()))
+        """A long series can come very near a law. The law itself has few constants, or fits to the last digit."""
+        return any(
+            self.is_exact(x)
+            and (x.training <= _LAST_DIGIT * self.floor or len(_fitted_places(x.tree.flat())) <= _FEW_CONSTANTS)
+            for x in self.by_size.values()
+        )
 
-    def front(self) -> list[Candidate]:
-        """By size, each with a clearly lower held-out error than the one before."""
-        front: list[Candidate] = []
-        for _, candidate in sorted(self.by_size.items()):
-            if not front or (candidate.held_out < 0.95 * front[-1].held_out and not self.is_exact(front[-1])):
-                front.append(candidate)
-        return front
+
+def _by_score(candidate: Candidate) -> tuple[float, Tree]:
+    return candidate.score, candidate.tree
+
+
+def _fitted_places(row: Floats) -> Wholes:
+    """Whole and half numbers belong to the shape."""
+    return np.flatnonzero((row < UNIT) & (row * 2 % 1 != 0))
+
+
+def _left_out_error(tree: Tree, sample: Sample) -> float:
+    """Leave-one-out cross-validation, from each row's leverage on the constants (Allen's PRESS, 1974)."""
+    row = tree.flat()
+    places = _fitted_places(row)
+    nudged = np.tile(row, (len(places) + 1, 1))
+    nudged[np.arange(len(places)) + 1, places] *= 1 + 1e-6
+    values = predict(nudged, sample.inputs)
+    slopes = np.nan_to_num(values[1:] - values[0])
+    slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-300
+    try:
+        leverage = (slopes * np.linalg.solve(slopes @ slopes.T + 1e-10 * np.eye(len(places)), slopes)).sum(axis=0)
+    except np.linalg.LinAlgError:
+        return math.inf
+    error = float(np.square((sample.target - values[0]) / np.maximum(1 - leverage, 0.05)).mean())
+    return error if error == error else math.inf
 
 
 def _has_pole(tree: Tree, probes: Floats) -> bool:
@@ -140,4 +178,6 @@ def _weight(node: Tree) -> float:
         x.symbol in (Symbol.ADD, Symbol.SUBTRACT) for x in node.children[1].nodes()
     ):
         return 4.0
-    return 2.5 if Symbol.SQRT <= node.symbol <= Symbol.COS else 0.5 if node.symbol is Symbol.POWER else 1.0
+    if Symbol.TANH <= node.symbol <= Symbol.ATAN or Symbol.MIN <= node.symbol <= Symbol.ABOVE:
+        return 3.0
+    return 2.5 if Symbol.SQRT <= node.symbol <= Symbol.ABS else 0.5 if node.symbol is Symbol.POWER else 1.0

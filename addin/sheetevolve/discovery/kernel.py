@@ -25,14 +25,22 @@ class Symbol(IntEnum):
     MULTIPLY = 4
     DIVIDE = 5
     SAFE_DIVIDE = 6  # IFERROR(a/b,1)
-    POWER = 7
-    SQRT = 8
-    EXP = 9
-    LN = 10
-    SIN = 11
-    COS = 12
-    SQUARE = 13
-    INPUT = 14  # input j is INPUT + j
+    MIN = 7
+    MAX = 8
+    ABOVE = 9  # IF(a>b,1,0)
+    POWER = 10
+    SQRT = 11
+    EXP = 12
+    LN = 13
+    SIN = 14
+    COS = 15
+    TANH = 16
+    ASIN = 17
+    ACOS = 18
+    ATAN = 19
+    ABS = 20
+    SQUARE = 21
+    INPUT = 22  # input j is INPUT + j
 
 
 END, _PLUS, _TIMES = Symbol.END * UNIT, Symbol.ADD * UNIT, Symbol.MULTIPLY * UNIT
@@ -126,9 +134,26 @@ def _forward(tree: Floats, count: int, starts: Wholes, inputs: Floats, values: F
         elif symbol == Symbol.SIN:
             for r in range(rows):
                 out[r] = vector_maths.sin(b[r])
-        else:
+        elif symbol == Symbol.COS:
             for r in range(rows):
                 out[r] = vector_maths.cos(b[r])
+        elif symbol == Symbol.TANH:
+            for r in range(rows):
+                out[r] = vector_maths.tanh(b[r])
+        elif symbol == Symbol.ABS:
+            for r in range(rows):
+                out[r] = abs(b[r])
+        elif symbol <= Symbol.ABOVE:
+            for r in range(rows):
+                is_above = a[r] > b[r]
+                chosen = a[r] if is_above == (symbol == Symbol.MAX) else b[r]
+                out[r] = (1.0 * is_above if symbol == Symbol.ABOVE else chosen) + (a[r] - a[r]) + (b[r] - b[r])
+        else:
+            for r in range(rows):
+                x = b[r] + (b[r] - b[r])
+                out[r] = (
+                    np.arcsin(x) if symbol == Symbol.ASIN else np.arccos(x) if symbol == Symbol.ACOS else np.arctan(x)
+                )
 
 
 @jit("f8[:, ::1](f8[:, ::1], f8[:, ::1])")
@@ -169,18 +194,46 @@ def _backward(tree: Floats, count: int, starts: Wholes, values: Floats, slopes: 
                 to_a[r] = up[r] * b[r] if symbol == Symbol.MULTIPLY else up[r]
                 to_b[r] = up[r] * (a[r] if symbol == Symbol.MULTIPLY else 1.0 if symbol == Symbol.ADD else -1.0)
             continue
-        for r in range(len(up)):
-            if symbol <= Symbol.SAFE_DIVIDE:
+        if symbol <= Symbol.SAFE_DIVIDE:
+            for r in range(len(up)):
                 to_a[r], to_b[r] = up[r] / b[r], -up[r] * out[r] / b[r]
-            elif symbol == Symbol.POWER:
+        elif symbol <= Symbol.ABOVE:
+            for r in range(len(up)):
+                share = 0.0 if symbol == Symbol.ABOVE else up[r]
+                to_a[r], to_b[r] = (share, 0.0) if out[r] == a[r] else (0.0, share)
+        elif symbol == Symbol.POWER:
+            for r in range(len(up)):
                 to_a[r] = up[r] * b[r] * out[r] / a[r] if a[r] != 0 else 0.0
-                to_b[r] = up[r] * out[r] * np.log(a[r]) if a[r] > 0 else 0.0
-            elif symbol == Symbol.SIN or symbol == Symbol.COS:
-                to_b[r] = up[r] * (np.cos(b[r]) if symbol == Symbol.SIN else -np.sin(b[r]))
-            elif symbol == Symbol.SQRT:
-                to_b[r] = up[r] / (2 * out[r]) if out[r] != 0 else 0.0
-            else:
-                to_b[r] = up[r] * (out[r] if symbol == Symbol.EXP else 1 / b[r] if symbol == Symbol.LN else 2 * b[r])
+                to_b[r] = up[r] * out[r] * vector_maths.ln(a[r]) if a[r] > 0 else 0.0
+        elif symbol == Symbol.SIN:
+            for r in range(len(up)):
+                to_b[r] = up[r] * vector_maths.cos(b[r])
+        elif symbol == Symbol.COS:
+            for r in range(len(up)):
+                to_b[r] = -up[r] * vector_maths.sin(b[r])
+        else:
+            for r in range(len(up)):
+                to_b[r] = up[r] * _slope(symbol, b[r], out[r])
+
+
+@jit(inline="always")
+def _slope(symbol: int, x: float, value: float) -> float:
+    """Of a function of one argument. It is 0 where there is none."""
+    if symbol == Symbol.SQRT:
+        return 0.5 / value if value != 0 else 0.0
+    if symbol == Symbol.EXP:
+        return value
+    if symbol == Symbol.LN:
+        return 1 / x
+    if symbol == Symbol.TANH:
+        return 1 - value * value
+    if symbol == Symbol.ATAN:
+        return 1 / (1 + x * x)
+    if symbol == Symbol.ABS:
+        return 1.0 if x > 0 else -1.0
+    if symbol == Symbol.SQUARE:
+        return 2 * x
+    return (1.0 if symbol == Symbol.ASIN else -1.0) / math.sqrt(1 - x * x) if abs(x) < 1 else 0.0
 
 
 @jit()

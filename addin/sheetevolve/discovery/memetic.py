@@ -14,6 +14,12 @@ from sheetevolve.search.space import Floats
 _POPULATION, _LONGEST, _DEEPEST = 300, 45, 12
 _ITERATIONS = 5
 _PATIENCE = 12
+_WEIGHTS = {
+    **dict.fromkeys((Symbol.SQRT, Symbol.EXP, Symbol.LN, Symbol.SIN, Symbol.COS, Symbol.POWER), 5),
+    **dict.fromkeys((Symbol.ADD, Symbol.SUBTRACT, Symbol.DIVIDE), 10),
+    Symbol.MULTIPLY: 15,
+}
+"""How often each function is drawn, against 1 for the rarer ones."""
 
 
 class Memetic(Method):
@@ -23,10 +29,7 @@ class Memetic(Method):
         self, sample: Sample, functions: frozenset[Symbol], floor: float, seeds: Sequence[Tree], seed: int
     ) -> None:
         self._sample, self._floor, self._rng = sample, floor, np.random.default_rng(seed)
-        symbols = [Symbol.SQUARE if symbol is Symbol.POWER else symbol for symbol in functions]
-        symbols += [symbol for symbol in symbols if symbol <= Symbol.DIVIDE] + [Symbol.MULTIPLY] * (
-            Symbol.MULTIPLY in functions
-        )
+        symbols = [Symbol.SQUARE if x is Symbol.POWER else x for x in functions for _ in range(_WEIGHTS.get(x, 1))]
         self._primitives = tokens(symbols), len(sample.inputs), np.array([-3.0, 3.0])
         self._seeds = pack([tree for tree in seeds if tree.size <= _LONGEST], _LONGEST)
         self._trees, self._costs = np.empty((0, _LONGEST)), np.empty(0)

@@ -3,14 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import reduce
 
 import numpy as np
 
 from sheetevolve.discovery.kernel import Symbol
 from sheetevolve.discovery.sparse import backward, coefficients, forward
 from sheetevolve.discovery.terms import Library, Terms, joined, product_of
-from sheetevolve.discovery.tree import Tree, apply, number, variable
+from sheetevolve.discovery.tree import Tree, apply, number, variable, weighted_sum
 from sheetevolve.search.space import Floats
 
 _LIBRARY_ROWS, _POLYNOMIAL_ROWS = 72, 400
@@ -22,38 +21,49 @@ def proposals(inputs: Floats, target: Floats, functions: frozenset[Symbol]) -> I
     x, y = inputs[:, :_LIBRARY_ROWS], target[:_LIBRARY_ROWS]
     library = Library(x, functions)
     polynomials = Library(inputs[:, :_POLYNOMIAL_ROWS], functions)
+    yield [*_products(library, x, y, 60, ())]
     small = library.summands(3000)
     yield [
         *_polynomials(polynomials, len(inputs), target[:_POLYNOMIAL_ROWS], functions),
-        *_sums(small, y, (1000, 60, 30, 20, 10, 10, 10), functions, transformed=False),
+        *_sums(small, (1000, 60, 30, 20, 10, 10, 10), [(y, variable(0))]),
         *_products(library, x, y, 3000, (300, 40, 10)),
     ]
-    yield [*_sums(small, y, (300, 40, 20, 10, 10), functions, transformed=True), *_ratios(library.monomials(800), y)]
+    views = [*_views(y, functions)]
+    yield [*_sums(small, (300, 40, 20, 10, 10), views), *_ratios(library.monomials(800), y)]
+    waves = library.scaled_waves(min(80_000, 9000 * len(inputs) ** 2))
+    yield [
+        *_sums(joined([library.monomials(100), waves]), (10, 10, 4), [(y, variable(0))]),
+        *_products(library, x, y, 60, (20, 6), library.with_ones(waves.simplest(15_000))),
+    ]
+    for view, inverse in _angles(y, functions):
+        found = *_products(library, x, view, 3000, (100, 20, 10)), *_sums(small, (100, 20, 10), [(view, variable(0))])
+        yield [inverse.of([tree]) for tree in found]
     yield [*_products(library, x, y, 60_000, (60, 20, 5))]
     large = library.summands(60_000)
-    yield [*_sums(large, y, (60, 20, 10, 5), functions, transformed=False)]
-    yield [*_sums(large, y, (16, 8, 4), functions, transformed=True)]
+    yield [*_sums(large, (60, 20, 10, 5), [(y, variable(0))])]
+    yield [*_sums(large, (16, 8, 4), views)]
 
 
-def _weighted(trees: Sequence[Tree], weights: Sequence[float]) -> Tree:
-    terms = [apply(Symbol.MULTIPLY, number(weight), tree) for tree, weight in zip(trees, weights) if weight]
-    return reduce(lambda a, b: apply(Symbol.ADD, a, b), terms) if terms else number(0)
+def _angles(target: Floats, functions: frozenset[Symbol]) -> Iterator[tuple[Floats, Tree]]:
+    """As `_views`, for a target that lies where an inverse function of angles, or TANH, would put it."""
+    low, high = target.min(), target.max()
+    for symbol, function, least, most in (
+        (Symbol.ASIN, np.sin, -math.pi / 2, math.pi / 2),
+        (Symbol.ATAN, np.tan, -math.pi / 2, math.pi / 2),
+        (Symbol.ACOS, np.cos, 0.0, math.pi),
+        (Symbol.TANH, np.arctanh, -1.0, 1.0),
+    ):
+        if symbol in functions and least < low and high < most:
+            yield function(target), apply(symbol, variable(0))
 
 
 def _views(target: Floats, functions: frozenset[Symbol]) -> Iterator[tuple[Floats, Tree]]:
     """Functions of y that may be a sum where y is not, each with its inverse, in which input 0 stands for that sum."""
     if (target > 0).all() and Symbol.SQRT in functions:
         yield target**2, apply(Symbol.SQRT, variable(0))
+        yield target**-2, apply(Symbol.DIVIDE, number(1), apply(Symbol.SQRT, variable(0)))
     if (target > 0).all() or (target < 0).all():
         yield 1 / target, apply(Symbol.DIVIDE, number(1), variable(0))
-
-
-def _inside(outer: Tree, inner: Tree) -> Tree:
-    return (
-        inner
-        if outer.symbol is Symbol.INPUT
-        else outer._replace(children=tuple(_inside(x, inner) for x in outer.children))
-    )
 
 
 def _polynomials(library: Library, variables: int, target: Floats, functions: frozenset[Symbol]) -> Iterator[Tree]:
@@ -75,7 +85,7 @@ def _polynomials(library: Library, variables: int, target: Floats, functions: fr
         largest = np.abs(terms.values).max(axis=1)
         terms = terms.take(np.flatnonzero((largest < 1e100) & (largest > 1e-150)))  # their squares must be numbers
         for kept in backward(terms.values, view, _MOST_TERMS):
-            yield _inside(inverse, _weighted([*map(terms.tree, kept)], coefficients(terms.values[kept], view).tolist()))
+            yield inverse.of([weighted_sum([*map(terms.tree, kept)], coefficients(terms.values[kept], view).tolist())])
 
 
 def _evening(target: Floats) -> Floats:
@@ -83,15 +93,13 @@ def _evening(target: Floats) -> Floats:
     return np.reciprocal(np.abs(target) + float(3 * np.median(np.abs(target)) + 1e-9 * np.abs(target).max()))
 
 
-def _sums(
-    terms: Terms, target: Floats, widths: tuple[int, ...], functions: frozenset[Symbol], transformed: bool
-) -> Iterator[Tree]:
-    for view, inverse in _views(target, functions) if transformed else [(target, variable(0))]:
+def _sums(terms: Terms, widths: tuple[int, ...], views: Sequence[tuple[Floats, Tree]]) -> Iterator[Tree]:
+    for view, inverse in views:
         weights = _evening(view)
         columns = terms.values * weights
         for chosen in forward(columns, terms.sizes, weights[None], view * weights, widths):
             found = coefficients(np.vstack((columns[list(chosen)], weights)), view * weights)
-            yield _inside(inverse, _weighted([*map(terms.tree, chosen), number(1)], found.tolist()))
+            yield inverse.of([weighted_sum([*map(terms.tree, chosen), number(1)], found.tolist())])
 
 
 def _ratios(terms: Terms, target: Floats) -> Iterator[Tree]:
@@ -103,17 +111,22 @@ def _ratios(terms: Terms, target: Floats) -> Iterator[Tree]:
         above, below = (
             [(terms.tree(j % count), c) for j, c in zip(chosen, found) if j // count == side] for side in (0, 1)
         )
-        sums = (_weighted(*zip(*part, (number(1), last))) for part, last in ((above, intercept), (below, 1.0)))
+        sums = (weighted_sum(*zip(*part, (number(1), last))) for part, last in ((above, intercept), (below, 1.0)))
         yield apply(Symbol.DIVIDE, *sums)
 
 
-def _products(library: Library, inputs: Floats, target: Floats, count: int, widths: tuple[int, ...]) -> Iterator[Tree]:
+def _products(
+    library: Library, inputs: Floats, target: Floats, count: int, widths: tuple[int, ...], factors: Terms | None = None
+) -> Iterator[Tree]:
     """ln|y| is linear in the logarithms of the factors, and in whatever stands in an exponent."""
     if not target.all():
         return
     usable = np.flatnonzero(inputs.all(axis=1))
     base, view = np.vstack((np.ones(len(target)), np.log(np.abs(inputs[usable])))), np.log(np.abs(target))
-    factors, exponents = library.factors(count), joined([library.monomials(count // 5), library.summands(count // 10)])
+    factors, exponents = (
+        factors or library.factors(count),
+        joined([library.monomials(count // 5), library.summands(count // 10)]),
+    )
     factors = factors.take(np.flatnonzero(factors.values.all(axis=1)))
     split = len(factors.sizes)
     columns = np.vstack((np.log(np.abs(factors.values)), exponents.values))
@@ -124,7 +137,7 @@ def _products(library: Library, inputs: Floats, target: Floats, count: int, widt
         raised = [(exponents.tree(j - split), c) for j, c in zip(chosen, found[len(base) :]) if j >= split]
         for nearness in (0.02, 0.25):
             powers = [_power(tree, values, n, nearness) for tree, values, n in bases]
-            shape = product_of(powers + ([(apply(Symbol.EXP, _weighted(*zip(*raised))), 1.0)] if raised else []))
+            shape = product_of(powers + ([(apply(Symbol.EXP, weighted_sum(*zip(*raised))), 1.0)] if raised else []))
             scale = np.median(target / shape(inputs))
             if np.isfinite(scale):
                 yield apply(Symbol.MULTIPLY, number(scale), shape)

@@ -14,9 +14,11 @@ from sheetevolve.search.space import Floats, Wholes
 _UFUNCS: dict[Symbol, Callable[..., Floats]] = {
     **{Symbol.ADD: np.add, Symbol.SUBTRACT: np.subtract, Symbol.MULTIPLY: np.multiply, Symbol.DIVIDE: np.divide},
     **{Symbol.SQRT: np.sqrt, Symbol.EXP: np.exp, Symbol.LN: np.log, Symbol.SIN: np.sin, Symbol.COS: np.cos},
-    Symbol.POWER: np.power,
+    **{Symbol.POWER: np.power, Symbol.TANH: np.tanh},
 }
-_WRAPPERS = (Symbol.SQRT, Symbol.EXP, Symbol.LN, Symbol.SIN, Symbol.COS)
+_WRAPPERS = (Symbol.SQRT, Symbol.EXP, Symbol.LN, Symbol.SIN, Symbol.COS, Symbol.TANH)
+_SCALES = np.r_[np.geomspace(0.02, 2, 30, endpoint=False), np.arange(2, 20, 0.2)]
+"""Of a typical argument. A wave needs even steps, or its phase would be lost."""
 
 
 class Terms(NamedTuple):
@@ -75,7 +77,11 @@ class Library:
         if symbol not in self._functions:
             return self._none
         tree = terms.tree
-        return Terms(_UFUNCS[symbol](terms.values), terms.sizes + 2, lambda i: apply(symbol, tree(i)))
+        return Terms(
+            _UFUNCS[symbol](terms.values),
+            terms.sizes + (3 if symbol is Symbol.TANH else 2),
+            lambda i: apply(symbol, tree(i)),
+        )
 
     def _pair(self, symbol: Symbol, first: Terms, second: Terms) -> Terms:
         if symbol not in self._functions:
@@ -155,7 +161,14 @@ class Library:
         factors = waves.simplest(5 * len(self._inputs) + count // 2000)
         products = self._pair(Symbol.MULTIPLY, monomials.simplest(count // 3 // max(1, len(factors.sizes))), factors)
         beats = self._pair(Symbol.MULTIPLY, waves.simplest(count // 20 // max(1, len(factors.sizes))), factors)
-        return joined([monomials, waves, products, beats, self.enumerated(count // 3)]).distinct(True)
+        squares = self._pair(Symbol.POWER, waves.simplest(6 * len(self._inputs)), self._two)
+        squares = joined(
+            [
+                squares,
+                self._pair(Symbol.MULTIPLY, monomials.simplest(count // 20 // max(1, len(squares.sizes))), squares),
+            ]
+        )
+        return joined([monomials, waves, products, beats, squares, self.enumerated(count // 3)]).distinct(True)
 
     def factors(self, count: int) -> Terms:
         """For y = a product of powers. Any monomial can be taken out of a factor, so u+v is covered by 1+u/v."""
@@ -168,3 +181,23 @@ class Library:
         inner = joined([monomials, few, waves.simplest(count // 10), mixed])
         binomials = [self._pair(symbol, self._one, inner) for symbol in (Symbol.ADD, Symbol.SUBTRACT)]
         return joined([waves, *binomials, self.enumerated(count // 6)]).distinct(True)
+
+    def scaled_waves(self, count: int) -> Terms:
+        """Functions of c*u, for a fine grid of c. A fit then moves c from the grid to its true value."""
+        monomials = self.monomials(count // (len(_SCALES) * len(_WRAPPERS)))
+        monomials = monomials.simplest(count // (len(_SCALES) * len(_WRAPPERS)))
+        scales = (_SCALES / np.median(np.abs(monomials.values), axis=1, keepdims=True)).ravel()
+        tree, sizes = monomials.tree, monomials.sizes.repeat(len(_SCALES)) + 3
+
+        def scaled(sign: float) -> Terms:
+            values = sign * scales[:, None] * monomials.values.repeat(len(_SCALES), axis=0)
+            return Terms(
+                values, sizes, lambda i: apply(Symbol.MULTIPLY, number(sign * scales[i]), tree(i // len(_SCALES)))
+            )
+
+        waves = (self._wrap(symbol, scaled(1)) for symbol in (Symbol.EXP, Symbol.SIN, Symbol.COS, Symbol.TANH))
+        return joined([*waves, self._wrap(Symbol.EXP, scaled(-1)), scaled(1)]).distinct(False)
+
+    def with_ones(self, terms: Terms) -> Terms:
+        """Each term, one more than it, and one less."""
+        return joined([terms, *(self._pair(symbol, terms, self._one) for symbol in (Symbol.ADD, Symbol.SUBTRACT))])

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
+from sheetevolve.discovery.functions import OPTIONAL
 from sheetevolve.discovery.kernel import END, UNIT, Symbol, predict
 from sheetevolve.errors import UserError
 from sheetevolve.search.space import Floats
 
-FUNCTIONS = {
-    **{"+": Symbol.ADD, "-": Symbol.SUBTRACT, "*": Symbol.MULTIPLY, "/": Symbol.DIVIDE, "^": Symbol.POWER},
-    **{"SQRT": Symbol.SQRT, "EXP": Symbol.EXP, "LN": Symbol.LN, "SIN": Symbol.SIN, "COS": Symbol.COS},
-}
+_SIGNS = {"+": "ADD", "-": "SUBTRACT", "*": "MULTIPLY", "/": "DIVIDE", "^": "POWER", "IF": "ABOVE"}
+FUNCTIONS = {name: Symbol[_SIGNS.get(name, name)] for name in ("+", "-", "*", *OPTIONAL)}
 _ROWS_AT_ONCE = 4096
 
 
@@ -37,6 +37,12 @@ class Tree(NamedTuple):
         value = float(f"{self.value:.{digits}g}") if self.symbol is Symbol.CONSTANT else self.value
         return Tree(self.symbol, tuple(child.rounded(digits) for child in self.children), value)
 
+    def of(self, inputs: Sequence["Tree"]) -> "Tree":
+        """With a tree in place of each input."""
+        if self.symbol is Symbol.INPUT:
+            return inputs[int(self.value)]
+        return self._replace(children=tuple(child.of(inputs) for child in self.children))
+
     def flat(self) -> Floats:
         return np.array([x.value if x.symbol is Symbol.CONSTANT else (x.symbol + x.value) * UNIT for x in self.nodes()])
 
@@ -56,6 +62,11 @@ def variable(column: int) -> Tree:
 
 def apply(symbol: Symbol, *children: Tree) -> Tree:
     return Tree(Symbol.POWER, (*children, number(2))) if symbol is Symbol.SQUARE else Tree(symbol, children)
+
+
+def weighted_sum(trees: Sequence[Tree], weights: Sequence[float]) -> Tree:
+    terms = [apply(Symbol.MULTIPLY, number(weight), tree) for tree, weight in zip(trees, weights) if weight]
+    return reduce(lambda a, b: apply(Symbol.ADD, a, b), terms) if terms else number(0)
 
 
 def unflatten(row: Floats) -> Tree:

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QGridLayout,
     QHBoxLayout,
+    QLabel,
     QPushButton,
     QTreeWidget,
     QTreeWidgetItem,
@@ -64,8 +65,7 @@ class DiscoverTab(QWidget):
             (second, (self.cells, "by", self.method)),
         ):
             line.addWidget(left, 1)
-            line.addWidget(word := Text())
-            word.say(label)
+            line.addWidget(word := QLabel(label))
             word.setFixedWidth(36)
             line.addWidget(right, 1)
         for field, name in (
@@ -116,7 +116,12 @@ class DiscoverTab(QWidget):
         )
         self.accuracy.say(" ".join([accuracy, *finding.remarks]))
         every = slice(None, None, 1 + len(data.target) // _MOST_POINTS)
-        rows = Curve("Rows", data.target[every].tolist(), found.tree(data.inputs[:, every]).tolist(), is_joined=False)
+        rows = Curve(
+            "Rows",
+            data.target[every].tolist(),
+            found.of_columns([x.values[every] for x in data.columns]).tolist(),
+            is_joined=False,
+        )
         self.chart.draw(Plot((data.target_name, "Predicted"), [rows]))
         self.front.clear()
         for option in found.front:

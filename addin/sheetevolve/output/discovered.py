@@ -1,6 +1,7 @@
 """The sheet that holds a discovered formula, live."""
 
 from sheetevolve.discovery.data import Data
+from sheetevolve.discovery.features import Column
 from sheetevolve.discovery.finder import Discovery
 from sheetevolve.discovery.printing import to_syntax
 from sheetevolve.formula.printer import formula_text
@@ -8,7 +9,7 @@ from sheetevolve.formula.syntax import Expression, Reference
 from sheetevolve.model.definition import Genes, Goal, Model, Sense
 from sheetevolve.model.storage import model_names
 from sheetevolve.output.chart import ROWS_COVERED, Chart, Curve
-from sheetevolve.output.sheet import Entry, NewSheet, sheet_name
+from sheetevolve.output.sheet import Entry, LongColumn, NewSheet, sheet_name
 from sheetevolve.output.styles import Style
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Area, Cell
@@ -24,7 +25,7 @@ def remarks(found: Discovery, data: Data) -> list[str]:
         if found.exact
         else []
         if found.beats_line
-        else ["Nothing found beats a straight line."]
+        else ["Nothing found is clearly better than a straight line."]
     )
     lines += [f'Skipped the column "{name}": it {flaw}.' for name, flaw in data.skipped_columns.items()]
     if left_out := [f"row {row} ({reason})" for row, reason in data.skipped_rows.items()]:
@@ -35,6 +36,10 @@ def remarks(found: Discovery, data: Data) -> list[str]:
     return lines
 
 
+def _number_format(column: Column) -> str:
+    return "yyyy-mm-dd" if column.day_zero else ""
+
+
 class FormulaSheet:
     """From the top: the formula and its accuracy, its constants, the inputs' ranges, the front, the data."""
 
@@ -42,11 +47,11 @@ class FormulaSheet:
         self._found, self._data = found, data
         self._constants: list[float] = []
         self.sheet = sheet = NewSheet(
-            sheet_name(book, data.target_name, "formula", replace=False), [22, *[19] * (len(data.names) + 5)]
+            sheet_name(book, data.target_name, "formula", replace=False), [22, *[19] * (len(data.columns) + 5)]
         )
-        self._column = len(data.names) + 3
-        inputs = [Reference(None, (0, j, 0, j), (False, True, False, True)) for j in range(2, 2 + len(data.names))]
-        self._syntax = to_syntax(found.tree, inputs, self._constant)
+        self._column = len(data.columns) + 3
+        inputs = [Reference(None, (0, j, 0, j), (False, True, False, True)) for j in range(2, 2 + len(data.columns))]
+        self._syntax = to_syntax(found.tree, found.inputs.syntax(inputs), self._constant)
         self._summary()
         for number, value in enumerate(self._constants, 1):
             sheet.add(Entry(f"Constant {number}", Style.NOTE), Entry(value, Style.ADJUSTABLE))
@@ -65,7 +70,7 @@ class FormulaSheet:
         sheet.add(f"{data.target_name} = {found.formula}", style=Style.BOLD)
         sheet.add(" ".join(remarks(found, data)))
         sheet.add(
-            f'The data below is a copy from "{data.sheet}". '
+            f'The data below is a copy from "{data.table.sheet}". '
             "The formula is live, and sheetevolve solve can refine its constants."
         )
         sheet.skip_to(6)
@@ -79,8 +84,11 @@ class FormulaSheet:
         sheet = self.sheet
         sheet.add()
         sheet.add(Entry("Valid for", Style.HEADER), "From", "To", style=Style.NUMBER_HEADER)
-        for name, (low, high) in zip(self._found.names, self._found.ranges):
-            sheet.add(Entry(name, Style.NOTE), low, high)
+        for column in self._data.columns:
+            ends = [Entry(x, number_format=_number_format(column)) for x in self._found.ranges.get(column.name, ())]
+            sheet.add(
+                Entry(column.name, Style.NOTE), *(ends or [Entry(", ".join(sorted(set(column.values))), Style.NOTE)])
+            )
         sheet.skip_to(max(len(sheet.rows) + 2, 6 + ROWS_COVERED))
         sheet.add(
             Entry("Size", Style.HEADER),
@@ -90,22 +98,35 @@ class FormulaSheet:
             style=Style.NUMBER_HEADER,
         )
         for option in self._found.front:
-            text = Entry(option.formula + "   (chosen)" * option.chosen, Style.NOTE)
+            text = Entry(
+                option.formula + "   (straight line)" * option.is_line + "   (chosen)" * option.chosen, Style.NOTE
+            )
             sheet.add(Entry(float(option.size), Style.NOTE), option.training_rmse, option.held_out_rmse, text)
         sheet.add()
 
     def _table(self) -> None:
         sheet, data, column = self.sheet, self._data, self._column
-        headings: list[str | Entry] = [*data.names, data.target_name, "Predicted", Entry("Used for", Style.HEADER)]
+        headings: list[str | Entry] = [
+            *(x.name for x in data.columns),
+            data.target_name,
+            "Predicted",
+            Entry("Used for", Style.HEADER),
+        ]
         first = 1 + sheet.add(Entry("Source row", Style.HEADER), *headings, style=Style.NUMBER_HEADER)
-        predictions = self._found.tree(data.inputs)
-        for row, values, actual, predicted, held_out in zip(
-            data.rows, data.inputs.T.tolist(), data.target.tolist(), predictions.tolist(), self._found.held_out
-        ):
-            formula = formula_text(self._syntax, Cell(sheet.name, len(sheet.rows) + 1, column))
-            use = Entry("held out" if held_out else "training", Style.NOTE)
-            sheet.add(Entry(float(row), Style.NOTE), *values, actual, Entry(predicted, formula=formula), use)
-        actuals, predicted_cells = (Area(sheet.name, first, j, len(sheet.rows), j) for j in (column - 1, column))
+        predictions = self._found.of_columns([x.values for x in data.columns])
+        sheet.table = [
+            LongColumn([*map(float, data.rows)], Style.NOTE),
+            *(
+                LongColumn(x.values.tolist(), Style.REMARK if x.is_text else Style.PLAIN, "", _number_format(x))
+                for x in data.columns
+            ),
+            LongColumn(data.target.tolist()),
+            LongColumn(predictions.tolist(), formula=self.formula.removeprefix("=")),
+            LongColumn(["held out" if x else "training" for x in self._found.held_out.tolist()], Style.NOTE),
+        ]
+        actuals, predicted_cells = (
+            Area(sheet.name, first, j, first + len(data.rows) - 1, j) for j in (column - 1, column)
+        )
         error = float(((predictions - data.target) ** 2).mean() ** 0.5)
         fitness = Cell(sheet.name, _CONSTANTS_ROW - 2, 2)
         rmse = Entry(

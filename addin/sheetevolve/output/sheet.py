@@ -4,9 +4,10 @@ import hashlib
 import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from lxml import etree
@@ -28,6 +29,7 @@ _PRINT_AREA = "_xlnm.Print_Area"
 _CONTENT = _MARK + "_content"
 _SHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.worksheet+xml"
 _MARGINS = "left", "right", "top", "bottom", "header", "footer"
+_ROWS_AT_A_TIME = 10_000
 _LONGEST_NAME, _LONGEST_TEXT = 31, 32_767
 
 
@@ -36,6 +38,16 @@ class Entry(NamedTuple):
     style: Style = Style.PLAIN
     formula: str = ""
     """Only this makes a formula. A value that looks like one stays text."""
+    number_format: str = ""
+
+
+class LongColumn(NamedTuple):
+    """A column of a table that may have a million rows."""
+
+    values: Sequence[Value]
+    style: Style = Style.PLAIN
+    formula: str = ""
+    """That of its first row. It is filled down."""
     number_format: str = ""
 
 
@@ -48,6 +60,8 @@ class NewSheet:
     names: dict[str, str] = field(default_factory=dict)
     printed: Area | None = None
     """The part that fills one printed page."""
+    table: Sequence[LongColumn] = ()
+    """It follows the rows. A sheet that has one is never replaced."""
 
     def add(self, *entries: Entry | Value, style: Style = Style.PLAIN) -> int:
         """Appends a row, and returns its number."""
@@ -107,7 +121,7 @@ def add_sheet(package: Package, book: Workbook, sheet: NewSheet, subject: str) -
     if sheet.charts:
         etree.SubElement(root, MAIN + "drawing", {RELATIONSHIP_ID: add_charts(package, part, sheet.charts)})
     package.store(part, root)
-    package.parts[part] = package.parts[part].replace(b"<sheetData/>", _cells_xml(sheet, Styles(package)).encode())
+    write_cells(package, part, sheet)
     content = _fingerprint(
         (Cell(sheet.name, row, column), _storable(entry.value))
         for row, entries in enumerate(sheet.rows, 1)
@@ -139,19 +153,53 @@ def _worksheet(sheet: NewSheet) -> Element:
     return root
 
 
-def _cells_xml(sheet: NewSheet, styles: Styles) -> str:
-    pieces, index = ["<sheetData>"], cache(styles.index)
+def write_cells(package: Package, part: str, sheet: NewSheet) -> None:
+    """Into a sheet that has none."""
+    styles = Styles(package)
+    index = cache(styles.index)
+
+    def ending(value: Value, style: Style, formula: str, number_format: str) -> str:
+        """All of a cell's XML that follows its address."""
+        look = index(style, isinstance(value, str) and value.startswith(("=", "+", "-", "@")), number_format)
+        kind, content = value_xml(_storable(value), computed=bool(formula))
+        return f'" s="{look}"{kind}>{formula}{content}</c>'
+
+    pieces = []
     for number, entries in enumerate(sheet.rows, 1):
-        pieces.append(f'<row r="{number}">')
-        for column, (value, style, formula, number_format) in enumerate(entries, 1):
-            if (value is not None and value != "") or style is not Style.PLAIN:
-                look = index(style, isinstance(value, str) and value.startswith(("=", "+", "-", "@")), number_format)
-                kind, content = value_xml(_storable(value), computed=bool(formula))
-                content = f"<f>{to_xml(formula)}</f>{content}" if formula else content
-                pieces.append(f'<c r="{get_column_letter(column)}{number}" s="{look}"{kind}>{content}</c>')
-        pieces.append("</row>")
+        cells = (
+            f'<c r="{get_column_letter(column)}{number}'
+            + ending(value, style, formula and f"<f>{to_xml(formula)}</f>", code)
+            for column, (value, style, formula, code) in enumerate(entries, 1)
+            if (value is not None and value != "") or style is not Style.PLAIN
+        )
+        pieces.append(f'<row r="{number}">{"".join(cells)}</row>'.encode())
+    first, height = len(sheet.rows) + 1, max((len(x.values) for x in sheet.table), default=0)
+    for top in range(0, height, _ROWS_AT_A_TIME):
+        numbers = [*map(str, range(first + top, first + min(top + _ROWS_AT_A_TIME, height)))]
+        columns = [[f'<row r="{number}">' for number in numbers]]
+        for place, (values, style, formula, code) in enumerate(sheet.table, 1):
+            letter, follows = get_column_letter(place), f'<f t="shared" si="{place}"/>' * bool(formula)
+            of_number = ending(0.0, style, follows, code).partition("<v>")[0]
+            of_other = cache(partial(ending, style=style, formula=follows, number_format=code))
+            column = [
+                f'<c r="{letter}{number}{of_number}<v>{x!r}</v></c>'
+                if type(x) is float and x - x == 0
+                else ""
+                if x is None
+                else f'<c r="{letter}{number}{of_other(x)}'
+                for number, x in zip(numbers, values[top : top + _ROWS_AT_A_TIME])
+            ]
+            if formula and not top:
+                cells_filled = f"{letter}{first}:{letter}{first + height - 1}"
+                leads = f'<f t="shared" ref="{cells_filled}" si="{place}">{to_xml(formula)}</f>'
+                column[0] = column[0].replace(follows, leads)
+            columns.append(column)
+        pieces.append("".join(chain.from_iterable(zip(*columns, repeat("</row>")))).encode())
     styles.store()
-    return "".join([*pieces, "</sheetData>"])
+    before, after = re.split(rb"<sheetData\s*/>|<sheetData></sheetData>", package.parts[part])
+    package.parts[part] = b"".join(
+        [re.sub(rb"<dimension [^>]*/>", b"", before), b"<sheetData>", *pieces, b"</sheetData>", after]
+    )
 
 
 def _storable(value: Value) -> Value:

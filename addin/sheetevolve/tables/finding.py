@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 
 from openpyxl.utils.cell import get_column_letter
@@ -14,13 +15,15 @@ from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Reference
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
 from sheetevolve.workbook.csv_files import SUFFIXES, read_csv
-from sheetevolve.workbook.number_texts import read_number, read_numbers
+from sheetevolve.workbook.number_texts import decimal_mark, read_number
 from sheetevolve.workbook.reading import read_workbook
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value, display
 
 Grid = dict[int, dict[int, Value]]
 """By row, then by column."""
+_ROWS_SEARCHED = 5000
+"""For a heading. A table that starts lower needs its range."""
 
 
 def loosely(text: object) -> str:
@@ -81,13 +84,13 @@ class DataTable:
     """By column number. A column without a heading goes by its letter."""
     rows: list[int]
     """Without the empty ones."""
-    values: Mapping[Cell, Value]
-    """With text that spells a number read as one."""
+    columns: dict[int, list[Value]]
+    """A value for each row, with text that spells a number read as one."""
     unheaded: frozenset[int]
     """The columns that the header leaves blank."""
 
-    def cells(self, column: int) -> list[Cell]:
-        return [Cell(self.sheet, row, column) for row in self.rows]
+    def cell(self, index: int, column: int) -> Cell:
+        return Cell(self.sheet, self.rows[index], column)
 
     def span(self, first: str, last: str) -> list[int]:
         """As in B:F, where letters come before headings."""
@@ -115,18 +118,20 @@ class DataTable:
 
 
 def _is_number(value: Value) -> bool:
-    return type(value) is float or (
-        isinstance(value, str) and any(read_number(value, mark) is not None for mark in ".,")
-    )
+    if isinstance(value, str):
+        return read_number(value, ".") is not None or read_number(value, ",") is not None
+    return type(value) is float
 
 
 def find_table(source: Source, region: Area, key: str | None) -> DataTable:
     """The table around the column `key`, a heading or a letter; with no key, the first table."""
     book, sheet = source.book, region.sheet
-    grid: Grid = {}
-    for cell in sorted(book.used.within(region)):
-        if str(value := book.values.get(cell, "")).strip():
-            grid.setdefault(cell.row, {})[cell.column] = value
+    grid: Grid = defaultdict(dict)
+    for (own, row, column), value in book.values.items():
+        is_inside = own == sheet and region.top <= row <= region.bottom and region.left <= column <= region.right
+        if is_inside and not (isinstance(value, str) and not value.strip()):
+            grid[row][column] = value
+    grid = dict(sorted(grid.items()))
     header, first, anchor = _locate(grid, key, sheet)
     top = grid[header] if header else {}
     below = [row for row in grid if row >= first]
@@ -139,15 +144,31 @@ def find_table(source: Source, region: Area, key: str | None) -> DataTable:
         _refuse_extra_fields(grid, rows, [j for j in columns if j > max(top)], book.path.name)
     if key is not None and region.height == LAST_ROW:
         _refuse_second_table(grid, rows, headings, sheet)
-    values = {Cell(sheet, row, j): grid[row][j] for row in rows for j in columns if j in grid[row]}
-    spelt: dict[Cell, str] = {}
-    for column in columns:
-        filled = [cell for row in rows if (cell := Cell(sheet, row, column)) in values]
-        if 2 * sum(_is_number(values[cell]) for cell in filled[:200]) >= len(filled[:200]):
-            spelt.update((cell, text) for cell in filled if isinstance(text := values[cell], str))
-    usual = None if source.separator == ";" else "."
-    values |= read_numbers(spelt, source.decimal, usual)
+    values = {j: [grid[row].get(j) for row in rows] for j in columns}
+    values |= _as_numbers(values, source, lambda i, j: Cell(sheet, rows[i], j))
     return DataTable(sheet, header, headings, rows, values, frozenset(j for j in columns if header and j not in top))
+
+
+def _as_numbers(
+    columns: Mapping[int, list[Value]], source: Source, cell_at: Callable[[int, int], Cell]
+) -> dict[int, list[Value]]:
+    """Those of the columns that are mostly numbers, with the texts that spell one converted."""
+    firsts = {j: [*islice((x for x in values if x is not None), 200)] for j, values in columns.items()}
+    numeric = {j: values for j, values in columns.items() if 2 * sum(map(_is_number, firsts[j])) >= len(firsts[j])}
+    texts = (x for values in numeric.values() for x in dict.fromkeys(values) if isinstance(x, str))
+
+    def where(text: str) -> Cell:
+        return next(cell_at(values.index(text), j) for j, values in numeric.items() if text in values)
+
+    mark = source.decimal or decimal_mark(texts, where, None if source.separator == ";" else ".")
+
+    def converted(values: list[Value]) -> list[Value]:
+        numbers = {
+            x: number for x in set(values) if isinstance(x, str) and (number := read_number(x, mark)) is not None
+        }
+        return [numbers.get(x, x) if isinstance(x, str) else x for x in values]
+
+    return {j: converted(values) for j, values in numeric.items()}
 
 
 def _refuse_extra_fields(grid: Grid, rows: list[int], beyond: list[int], name: str) -> None:
@@ -163,8 +184,9 @@ def _refuse_second_table(grid: Grid, rows: list[int], headings: dict[int, str], 
     """It shows as a full row of other headings, after a gap or a title, with numbers below."""
 
     def has_numbers(row: int) -> bool:
-        return any(_is_number(grid.get(row, {}).get(j)) for j in headings)
+        return row in grid and any(_is_number(grid[row].get(j)) for j in likeliest_first)
 
+    likeliest_first = sorted(headings, key=lambda j: not (rows and _is_number(grid[rows[0]].get(j))))
     known = {*map(loosely, headings.values())}
     for row, after in pairwise(rows[2:]):
         if not has_numbers(row) and not has_numbers(row - 1) and has_numbers(after):
@@ -224,7 +246,7 @@ def _locate(grid: Grid, key: str | None, sheet: str) -> tuple[int | None, int, i
         return header, header + 1, min(grid[header])
     named = [
         (i, j)
-        for i, row in enumerate(rows)
+        for i, row in enumerate(rows[:_ROWS_SEARCHED])
         for j, x in grid[row].items()
         if isinstance(x, str) and loosely(x) == loosely(key)
     ]

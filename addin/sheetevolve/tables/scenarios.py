@@ -33,14 +33,14 @@ def read_scenarios(path: Path, decimal: str | None, references: References) -> l
     labels += [
         j
         for j in sorted(table.unheaded)
-        if j == min(table.headings) or not any(type(table.values.get(cell)) is float for cell in table.cells(j))
+        if j == min(table.headings) or not any(type(value) is float for value in table.columns[j])
     ]
     cells = {j: _input_cell(heading, path, references) for j, heading in table.headings.items() if j not in labels}
     if not cells or len(set(cells.values())) < len(cells):
         raise UserError(f"{path.name} must name each input cell once, as a heading such as B4 or Price.")
     scenarios = []
     for number, row in enumerate(table.rows, 1):
-        given = {j: _given(source, table, Cell(table.sheet, row, j), book.values[cell]) for j, cell in cells.items()}
+        given = {j: _given(source, table, number - 1, j, book.values[cell]) for j, cell in cells.items()}
         odd = [
             j
             for j, x in given.items()
@@ -59,11 +59,11 @@ def read_scenarios(path: Path, decimal: str | None, references: References) -> l
     return scenarios
 
 
-def _given(source: Source, table: DataTable, place: Cell, present: Value) -> Value:
+def _given(source: Source, table: DataTable, index: int, column: int, present: Value) -> Value:
     """For a cell that holds text, 007 stays 007."""
-    if place not in table.values:
+    if (value := table.columns[column][index]) is None:
         return present
-    return source.book.values[place] if isinstance(present, str) else table.values[place]
+    return source.book.values[table.cell(index, column)] if isinstance(present, str) else value
 
 
 def _as_typed(value: Value, present: Value) -> Value:

@@ -11,7 +11,7 @@ import charset_normalizer
 from clevercsv import Detector
 
 from sheetevolve.errors import UserError
-from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Cell
+from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Cell, as_cells
 from sheetevolve.workbook.package import read_file
 from sheetevolve.workbook.reading import MOST_CELLS, blank_workbook
 from sheetevolve.workbook.snapshot import Workbook
@@ -52,7 +52,8 @@ def read_csv(path: Path) -> tuple[Workbook, str]:
                     f"At line {row:,}, {path.name} passes our limit of one sheet and {MOST_CELLS:,} cells. "
                     "Use a part of it."
                 )
-            values.update((Cell(SHEET, row, column), field) for column, field in enumerate(fields, 1) if field.strip())
+            filled = [(SHEET, row, column) for column, field in enumerate(fields, 1) if field.strip()]
+            values.update(zip(as_cells(filled), [field for field in fields if field.strip()]))
     except csv.Error as error:
         raise UserError(f"{path.name} cannot be read as CSV ({error}). Save it again from Excel.") from None
     return replace(blank_workbook(SHEET), path=path, values=values), separator

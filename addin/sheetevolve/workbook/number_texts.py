@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 
 from sheetevolve.errors import UserError
 from sheetevolve.workbook.address import Cell
@@ -17,9 +17,15 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
+_BARE = re.compile(r"-?[0-9]{1,20}(?:([.,])([0-9]+))?")
 
 
 def read_number(text: str, mark: str) -> float | None:
+    if bare := _BARE.fullmatch(text):  # nearly all of a large table, so it takes a short way
+        if bare[1] in (None, mark):
+            return float(text.replace(",", "."))
+        if len(bare[2]) != 3:
+            return None
     text = _ORNAMENT.sub("", text.translate(_PLAIN))
     factor = 1
     if text[:1] + text[-1:] == "()" or text.endswith("-"):  # as accountants write a loss
@@ -33,31 +39,26 @@ def read_number(text: str, mark: str) -> float | None:
     return (number / 100 if percent else number) if math.isfinite(number) else None
 
 
-def read_numbers(texts: Mapping[Cell, str], mark: str | None, usual: str | None) -> dict[Cell, float]:
-    """One table has one decimal mark: `mark` if given, else the one that its numbers prove, else `usual`."""
-    readings = {text: (read_number(text, "."), read_number(text, ",")) for text in set(texts.values())}
-    if mark is None:
-        proofs = [
-            next(
-                (
-                    cell
-                    for cell, text in texts.items()
-                    if readings[text][i] is not None and readings[text][1 - i] is None
-                ),
-                None,
-            )
-            for i in (0, 1)
-        ]
-        if proofs[0] and proofs[1]:
-            raise UserError(
-                f'{proofs[0]} is "{texts[proofs[0]]}" but {proofs[1]} is "{texts[proofs[1]]}". '
-                "Use one decimal mark throughout, or name it with --decimal."
-            )
-        mark = "." if proofs[0] else "," if proofs[1] else None
-    for cell, text in texts.items() if mark is None else ():
-        if readings[text][0] != readings[text][1] and (usual is None or "," in text):
-            raise UserError(
-                f'{cell} is "{text}", where the mark could be a decimal one or stand for thousands. '
-                "Say which with --decimal . or --decimal ,"
-            )
-    return {cell: number for cell, text in texts.items() if (number := readings[text][mark == ","]) is not None}
+def decimal_mark(texts: Iterable[str], where: Callable[[str], Cell], usual: str | None) -> str:
+    """One table has one: the one that its numbers prove, or else `usual`. `where` finds a text's cell."""
+    proofs: dict[str, str] = {}
+    doubtful = None
+    for text in texts:
+        # Once a mark is proved, only a text with the other one can matter.
+        if "," in text or ("." in text and "." not in proofs) or ("." in text and not _BARE.fullmatch(text)):
+            with_point, with_comma = read_number(text, "."), read_number(text, ",")
+            if (with_point is None) != (with_comma is None):
+                proofs.setdefault("," if with_point is None else ".", text)
+            elif with_point != with_comma and (usual is None or "," in text):
+                doubtful = doubtful or text
+    if len(proofs) > 1:
+        raise UserError(
+            f'{where(proofs["."])} is "{proofs["."]}" but {where(proofs[","])} is "{proofs[","]}". '
+            "Use one decimal mark throughout, or name it with --decimal."
+        )
+    if doubtful and not proofs:
+        raise UserError(
+            f'{where(doubtful)} is "{doubtful}", where the mark could be a decimal one or stand for thousands. '
+            "Say which with --decimal . or --decimal ,"
+        )
+    return next(iter(proofs), ".")
