@@ -101,6 +101,10 @@ def test_simplifying_and_printing_keep_a_trees_values(seed):
             assert complex(
                 sympy.sympify(sympy_text(plain, Inputs.of_numbers("xy"))).subs(zip("xy", point))
             ) == pytest.approx(value, rel=1e-6, abs=1e-9)
+    if {Symbol.ASIN, Symbol.ACOS} & (
+        symbols := {node.symbol for node in tree.nodes()}
+    ) and Symbol.SAFE_DIVIDE in symbols:
+        return  # IronCalc's IFERROR does not catch ASIN(2)
     for theirs, ours in zip(by_ironcalc(readable(plain, Inputs.of_numbers(["A1", "A2"])), *points.T), plain(points)):
         assert np.isnan(ours) or (isinstance(theirs, CellError) is False and theirs == pytest.approx(ours, rel=1e-6))
 
