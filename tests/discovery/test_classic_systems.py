@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from sheetevolve.discovery.finder import drive
 from sheetevolve.discovery.gep import Gep, GepSettings, Rates, relative_shortfall
 from sheetevolve.discovery.gp import GpSettings, TreeGp
 from sheetevolve.discovery.kernel import UNIT, Symbol, edit_distances, express, predict
+from sheetevolve.discovery.request import drive
 from sheetevolve.discovery.tree import FUNCTIONS, apply, number, pack, unflatten, variable
 from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.protocol import Scores

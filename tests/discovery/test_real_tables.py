@@ -104,3 +104,24 @@ def test_a_workbooks_dates_bring_their_weekday(make_book, cli, from_1904):
 def test_a_scale_with_a_word_in_it_loses_no_row(tmp_path):
     data = read(csv_file(tmp_path, ["rooms,y", *(f"{['1', '2', '3', '4+'][n % 4]},{n}" for n in range(20))]))
     assert (len(data.rows), set(data.columns[0].values)) == (20, {"1", "2", "3", "4+"})
+
+
+@pytest.mark.parametrize("label", ["Total 2024", "North total", ""])
+def test_a_total_is_known_by_its_label_or_by_its_sums(tmp_path, label):
+    rows = [*(f"{'ab'[n % 2]},{n},{50 + 3 * n}" for n in range(12)), f"{label},66,798"]
+    assert read(csv_file(tmp_path, ["kind,x,y", *rows])).skipped_rows == {14: "it is a total"}
+
+
+def test_a_pass_mark_comes_back_as_one_threshold():
+    inputs = np.random.default_rng(0).integers(18, 90, (150, 2))
+    assert sheetevolve.discover(inputs, inputs[:, 0] >= 65, names=["age", "idle"]).formula == "IF(age>64,1,0)"
+
+
+def test_times_are_numbers_and_versions_are_not_dates(tmp_path):
+    data = read(csv_file(tmp_path, ["at,version,y", *(f"{n}:30,1.{n % 3 + 1}.10,{n}" for n in range(12))]))
+    assert data.columns[0].values[6] == 6.5 / 24 and data.columns[1].is_text
+
+
+def test_an_extreme_row_is_named(cli, tmp_path):
+    path = csv_file(tmp_path, ["x,y", *(f"{n},{2 * n + n % 3 / 7 + 9000 * (n == 7)}" for n in range(40))])
+    assert "extreme in row 9" in cli("discover", path, "--target", "y", "--generations", 1).out

@@ -227,6 +227,7 @@ def test_macos_may_refuse_excels_folder(monkeypatch):
 def test_the_doctor_finds_a_qt_that_imports_but_cannot_start(tmp_path, monkeypatch):
     install(places := Places.on("win32", tmp_path, tmp_path), Path(sys.executable))
     monkeypatch.setenv("QT_QPA_PLATFORM", "absent")
+    monkeypatch.setattr("sheetevolve.excel.doctor._SECONDS", 10)  # with no console, Qt waits behind a message box
     assert "cannot open the window" in [*examine(places)][-1].text
 
 

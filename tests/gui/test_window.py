@@ -1,4 +1,5 @@
-import threading
+import subprocess
+import sys
 from datetime import date
 
 import openpyxl
@@ -241,6 +242,7 @@ def test_the_window_follows_rows_and_sheets_that_changed_while_it_looked_elsewhe
     save(2, "Renamed")
     user.click("start")
     assert user.session.run is None and '"Other" has been renamed' in user.status
+    user.window.sheets.textActivated.emit("Sheet")
     assert (user.row("genes").fields["cells"].text(), user.window.sheets.itemText(1)) == ("A2", "Renamed")
 
 
@@ -260,12 +262,12 @@ def test_the_keyboard_reaches_every_field_in_order(open_window, sample):
 def test_a_second_launch_passes_its_request_to_the_first_window(qtbot, tmp_path):
     from sheetevolve.gui.application import claim
 
-    requests, second = [], []
+    requests = []
     first = claim(str(tmp_path), "show ", requests.append)
-    (caller := threading.Thread(target=lambda: second.append(claim(str(tmp_path), "start Été", print)))).start()
-    qtbot.waitUntil(lambda: requests == ["start Été"])
-    caller.join()
-    assert second == [None]
+    script = "import sys, sheetevolve.gui.application as x; _ = x.QApplication([]); sys.exit(bool(x.claim(*sys.argv[1:], print)))"
+    second = subprocess.Popen([sys.executable, "-c", script, tmp_path, "start A b"], stdin=subprocess.PIPE)
+    qtbot.waitUntil(lambda: requests == ["start A b"], timeout=60_000)
+    assert second.communicate() and second.returncode == 0
     first.close()
 
 

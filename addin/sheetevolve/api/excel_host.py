@@ -266,16 +266,24 @@ class ExcelHost(Host):
         if result.status == "unbounded":
             raise UserError("There is no answer to keep. Add the missing bound or constraint.")
         self._put(result)
-        self._kept = self._runs.pop(result.problem.model.sheet, self._kept)
-        self._discard_own_journal()
+        self.leave_cells()
         if with_sheet:
             return self.add_sheet(lambda book: results_sheet(result.report, book), result.problem.model.sheet)
         return "The answer stays in the cells. Save the workbook in Excel to keep it."
+
+    def leave_cells(self) -> None:
+        if self._cells:
+            self._kept = self._runs.pop(self._cells.sheet, self._kept)
+        self._discard_own_journal()
 
     def restore(self) -> str:
         if self._cells is None:
             return "There is nothing to restore."
         cells = self._cells
+        if not any(self.live.named_area(cells.sheet, name) for name in cells.held):
+            raise UserError(
+                f'The cells of that run are no longer on "{cells.sheet}". If you renamed the sheet, name it back.'
+            )
         runs = self._runs.get(cells.sheet) or self._kept
         for run in reversed(runs):
             run.put_back(run.originals)
@@ -301,6 +309,8 @@ class ExcelHost(Host):
             self._discard_own_journal()
 
     def save(self, models: Sequence[Stored], result: Result | None, with_sheet: bool, path: Path | None) -> str:
+        if result:
+            self.refuse_edits(result)
         for stored in models:
             self.store(stored)
         return (

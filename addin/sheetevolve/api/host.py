@@ -102,6 +102,10 @@ class Host(ABC):
     def restore(self) -> str:
         return "The cells show their values in the file again."
 
+    def leave_cells(self) -> None:
+        """What they hold now becomes their originals."""
+        self.result = None
+
     def choose(self, result: Result, alternative: Alternative) -> Result:
         """Try another of the best answers, without keeping it yet."""
         return result.choose(alternative)
@@ -193,6 +197,8 @@ class FileHost(Host):
         self.identity, self._path = str(path.resolve()), path
         self._read: tuple[bytes, Workbook] | None = None
         self._written: bytes | None = None
+        self._answered: bytes | None = None
+        """The file as it was when the last answer was found, or saved."""
 
     def snapshot(self) -> Workbook:
         content = read_file(self._path)
@@ -204,10 +210,16 @@ class FileHost(Host):
     def solve(self, book: Workbook, stored: Stored, resume: bool, vary: Sequence[str] = ()) -> Result:
         job = self._job(book, stored).varied(vary)
         self.result = self._run(job, self._memory(job, resume))
+        self._answered = self._read[0] if self._read else None
         return self.result
 
     def save(self, models: Sequence[Stored], result: Result | None, with_sheet: bool, path: Path | None) -> str:
-        book = result.problem.book if result else self.snapshot()
+        on_disk = read_file(self._path) if self._path.is_file() else None
+        if result and on_disk not in (None, self._answered):
+            raise UserError(
+                f"{self._path.name} has changed since this answer was found. Press Continue to bring it up to date."
+            )
+        book = result.problem.book if result else self._read[1] if self._read and on_disk is None else self.snapshot()
         if result:
             model = result.stored.model
             options = replace(model.options, results_sheet=with_sheet or model.options.results_sheet)
@@ -217,11 +229,11 @@ class FileHost(Host):
         for stored in models:
             if not result or stored.model.sheet != result.stored.model.sheet:
                 replace_names(package, stored.model.sheet, PREFIX, model_names(stored.model, stored.solver))
-        is_our_own = self._written is not None and self._path.is_file() and read_file(self._path) == self._written
+        is_our_own = on_disk is not None and on_disk == self._written
         target = output_path(book, path or (self._path if is_our_own else None))
         content = package.to_bytes()
         self._path = write_file(target, content, (is_our_own and target == self._path) or may_replace(book, path))
-        self._written = content
+        self._written, self._answered = content, content if on_disk in (None, self._answered) else None
         return f"Saved {self._path}"
 
     def add_sheet(self, make: Callable[[Workbook], NewSheet], subject: str) -> str:

@@ -79,6 +79,7 @@ def discover(
 
 
 def _print(finding: "Finding", written: Path) -> None:
+    from sheetevolve.output.discovered import ranges_text
     from sheetevolve.output.stops import stop_reason
 
     found, data = finding.found, finding.data
@@ -93,7 +94,7 @@ def _print(finding: "Finding", written: Path) -> None:
         for x in found.front
     ]
     print_table(("Size", "Held-out RMSE", "Formula"), front, numeric=(0, 1))
-    ranges = ", ".join(f"{name} {low:.6g}..{high:.6g}" for name, (low, high) in found.ranges.items())
+    ranges = ranges_text(found, data)
     for line in (
         f"Fitted on {len(data.rows):,} rows{f', with {ranges}' if ranges else ''}.",
         *finding.remarks,

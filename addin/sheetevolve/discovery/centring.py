@@ -1,5 +1,6 @@
 """Tidies a regression's formula without multiplying it out, and writes its centred inputs as (year-2010)."""
 
+import math
 from collections import Counter
 
 from sheetevolve.discovery.kernel import Symbol
@@ -32,7 +33,8 @@ def _terms(tree: Tree, sign: float = 1.0) -> list[tuple[float, list[Tree], list[
 def tidied_sum(tree: Tree) -> Tree:
     """Terms keep their order. Those with a weight of 0 go, and a negative one is subtracted."""
     if tree.symbol is Symbol.EXP:
-        return apply(Symbol.EXP, tidied_sum(tree.children[0]))
+        exponent = tidied_sum(tree.children[0])
+        return number(math.exp(exponent.value)) if exponent.symbol is Symbol.CONSTANT else apply(Symbol.EXP, exponent)
     total = _ZERO
     for weight, above, below in (term for term in _terms(tree) if term[0]):
         product = number(weight if total == _ZERO else abs(weight))

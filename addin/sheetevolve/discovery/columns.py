@@ -9,7 +9,7 @@ import numpy as np
 
 from sheetevolve.discovery.features import MOST_VALUES, Column, one_spelling
 from sheetevolve.errors import CellError
-from sheetevolve.tables.dates import UnclearDates, looks_like_a_date, read_dates
+from sheetevolve.tables.dates import UnclearDates, looks_like_a_date, read_dates, read_times
 from sheetevolve.tables.finding import DataTable, Source
 from sheetevolve.workbook.cell_formats import CellFormats, bare_format
 from sheetevolve.workbook.values import Value, display
@@ -38,6 +38,7 @@ def read_column(source: Source, table: DataTable, number: int, formats: CellForm
     numbers = (
         {x: truth for x in texts if (truth := _TRUTHS.get(x.strip().lower())) is not None} if len(texts) < 20 else {}
     )
+    numbers |= read_times(texts)
     day_zero = date(1904, 1, 1) if source.book.dates_from_1904 else date(1899, 12, 30)
     first = next((i for i, x in enumerate(values) if type(x) is float), None)
     code = "" if first is None else bare_format(formats.look(table.cell(first, number)).number_format)

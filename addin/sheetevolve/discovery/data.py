@@ -23,6 +23,7 @@ from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import display
 
 _TOTAL = re.compile(r"\s*(grand |sub-?)?(totals?|summe|gesamt)\W*", re.IGNORECASE)
+_WITH_TOTAL = re.compile(r"^\s*(grand |sub-?)?totals?\b|\b(sub-?)?totals?\W*$", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"\s*(sum|average|avg|mean|median|min(imum)?|max(imum)?|count|variance|"
     r"sd|st(an)?d(ard)?[ .]*(dev(iation)?)?|stdev)\W*",
@@ -107,6 +108,14 @@ def _bad_rows(table: DataTable, book: Workbook, columns: Mapping[int, Column]) -
             reasons[table.rows[i]] = f"{table.cell(i, j).address} is {display(table.columns[j][i]).strip('()')}"
     for j in table.headings:
         reasons |= dict.fromkeys(_summary_rows(table, book, j), "it is a total")
+    numbers = np.array([x.values for x in columns.values() if not (x.is_text or x.day_zero)]).reshape(
+        -1, len(table.rows)
+    )
+    others = np.isin(table.rows[:-1], [row for row in reasons if reasons[row] == "it is a total"], invert=True)
+    is_a_sum = np.isclose(numbers[:, -1], np.nansum(numbers[:, :-1][:, others], axis=1), rtol=1e-3, atol=0.0)
+    # The target comes last. One column alone could double from row to row.
+    if len(table.rows) > FEWEST_ROWS and is_a_sum[-1:].all() and is_a_sum.sum() > 1:
+        reasons[table.rows[-1]] = "it is a total"
     return dict(sorted(reasons.items()))
 
 
@@ -122,6 +131,9 @@ def _summary_rows(table: DataTable, book: Workbook, column: int) -> list[int]:
     own_column = re.compile(rf"({_AGGREGATES})\((\d+,)?(\$?{letter}\$?\d+:\$?{letter}\$?\d+|\w*\[.*\])\)")
     formulas = book.formula_index.within(Area(table.sheet, rows[0], column, rows[-1], column))
     sums = [cell.row for cell in formulas if own_column.fullmatch(book.formulas[cell].text)]
-    labels = {text for text in counts if _TOTAL.fullmatch(text)}
+    # "Total 2024" is a label, but "Total Wine" on many rows is a name.
+    labels = {
+        text for text, count in counts.items() if _TOTAL.fullmatch(text) or (count == 1 and _WITH_TOTAL.search(text))
+    }
     totals = [row for row, x in zip(rows, values) if x in labels] if labels else []
     return [*foot, *(row for found in (sums, totals) if 2 * len(found) < len(rows) for row in found)]

@@ -16,7 +16,14 @@ from sheetevolve.discovery.gp import Diversity
 from sheetevolve.discovery.judge import Judge, Sample
 from sheetevolve.discovery.polishing import round_constants
 from sheetevolve.discovery.printing import readable, sympy_text
-from sheetevolve.discovery.regression import Regression, Regressions, centres_of, regressions, straight_line
+from sheetevolve.discovery.regression import (
+    Regression,
+    Regressions,
+    centres_of,
+    exact_rules,
+    regressions,
+    straight_line,
+)
 from sheetevolve.discovery.request import Request
 from sheetevolve.discovery.tree import Tree, number
 from sheetevolve.errors import UserError
@@ -155,9 +162,12 @@ class _Finder:
         chosen = self._option(tree, accuracy)._replace(chosen=True, is_line=is_line)
         others = [self._option(x.tree.rounded(5), self._accuracy(x.tree)) for x in _front([*laws, *sums])]
         others = [x for x in others if x.size < chosen.size or (x.size > chosen.size and not is_exact)]
-        others += (
-            [] if is_line else [self._option(line.tree.rounded(5), self._accuracy(line.tree))._replace(is_line=True)]
-        )
+        if not is_line:
+            straight = self._option(line.tree.rounded(5), self._accuracy(line.tree))._replace(is_line=True)
+            others = [
+                straight,
+                *(x for x in others if not np.isclose(x.training_rmse, straight.training_rmse, atol=0.0)),
+            ]
         return Discovery(
             tree,
             self._inputs,
@@ -177,6 +187,8 @@ class _Finder:
     def _search(self) -> tuple[Driver | None, Regressions | None]:
         search, fits = LawSearch(self._judge, self._request, self._started), None
         search.try_simple_forms()
+        if not self._judge.solved:
+            self._judge.consider_all(exact_rules(self._all, self._functions, self._judge.floor))
         search.try_fewer_variables()
         if not self._judge.solved:
             fits = regressions(self._centred(self._training), self._in_line, self._functions, search.is_half_over)

@@ -19,7 +19,7 @@ MOST_TERMS = 12
 _MOST_ROWS, _MOST_VALUES = 3000, 30_000
 """That the choice of terms sees: rows, and rows times inputs."""
 _FOLDS, _FOLDS_FOR_MANY_ROWS, _MANY_ROWS = 5, 3, 1500
-_LONGEST_LINE = 100
+_LONGEST_LINE, _MOST_RULES = 100, 5
 _MARGIN = 0.5
 """Standard errors by which a formula must beat the line."""
 _AS_GOOD = 1.004
@@ -48,6 +48,7 @@ class Regression(NamedTuple):
                 if np.square(target - np.exp(columns @ tried)).sum() < np.square(target - level).sum()
                 else weights
             )
+        weights[np.abs(weights) < 1e-13 * np.abs(weights).max()] = 0.0  # only rounding error
         return cls(tuple(terms), weights / scales, is_exponent)
 
     def __call__(self, inputs: Floats) -> Floats:
@@ -84,6 +85,13 @@ def centres_of(inputs: Floats) -> Floats:
 
 def straight_line(sample: Sample, in_line: Flags, is_exponent: bool = False) -> Regression:
     return Regression.fitted([*map(variable, np.flatnonzero(in_line).tolist())], sample, is_exponent)
+
+
+def exact_rules(sample: Sample, functions: frozenset[Symbol], floor: float) -> list[Tree]:
+    """A tariff or a pass mark is a few thresholds and kinks with no noise. Any row may be the one that places them."""
+    sample = sample.first(min(_MOST_ROWS, _MOST_VALUES // len(sample.inputs)))
+    path = Stepwise(*sample, functions).path(min(_MOST_RULES, len(sample.target) // 8))
+    return [x.tree for x in (Regression.fitted(terms, sample) for terms in path) if sample.error(x.tree) <= floor]
 
 
 def regressions(

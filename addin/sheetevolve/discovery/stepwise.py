@@ -15,7 +15,7 @@ from sheetevolve.search.space import Floats
 
 Term = tuple[int, ...]
 """The numbers of its factors, in order."""
-_MOST_FACTORS, _MOST_EXCHANGES = 3, 4
+_MOST_FACTORS, _MOST_EXCHANGES = 3, 8
 _PRODUCT_PRICE = 4.0
 _FEWEST_ROWS_OF_A_TERM = 5
 

@@ -1,6 +1,5 @@
 """Checks each link between the ribbon's button and the window."""
 
-import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from sheetevolve.excel.builder import build_addin, script_name, xlwings_file
 from sheetevolve.excel.installer import Places
 
 _REINSTALL = "Quit Excel and run: sheetevolve addin install"
+_SECONDS = 120
 _OPEN_A_WINDOW = """
 import importlib.metadata, pyqtgraph, sheetevolve.excel.launcher
 from PySide6.QtWidgets import QApplication, QLabel
@@ -58,12 +58,10 @@ def _start(interpreter: Path) -> str:
         run = subprocess.run(
             [interpreter, "-P", "-c", _OPEN_A_WINDOW],
             stdin=subprocess.PIPE,
-            # On Windows, Qt would say why it cannot start in a box, and wait.
-            env=os.environ | {"QT_FORCE_STDERR_LOGGING": "1", "QT_ASSUME_STDERR_HAS_CONSOLE": "1"},
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=120,
+            timeout=_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)

@@ -49,6 +49,7 @@ def claim(identity: str, request: str, on_request: Callable[[str], object]) -> Q
     if other.waitForConnected(500):
         other.write(request.encode())
         other.waitForBytesWritten(500)
+        other.waitForDisconnected(2000)  # Windows would drop a request that has not been read
         return None
     QLocalServer.removeServer(name)  # left by a window that was killed
     server = QLocalServer()
@@ -57,6 +58,7 @@ def claim(identity: str, request: str, on_request: Callable[[str], object]) -> Q
         caller = server.nextPendingConnection()
         if caller.bytesAvailable() or caller.waitForReadyRead(500):
             on_request(bytes(caller.readAll().data()).decode(errors="replace"))
+        caller.close()
 
     server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
     server.newConnection.connect(listen)

@@ -1,5 +1,9 @@
 """The sheet that holds a discovered formula, live."""
 
+from itertools import compress
+
+import numpy as np
+
 from sheetevolve.discovery.data import Data
 from sheetevolve.discovery.features import Column
 from sheetevolve.discovery.finder import Discovery
@@ -11,22 +15,39 @@ from sheetevolve.model.storage import model_names
 from sheetevolve.output.chart import ROWS_COVERED, Chart, Curve
 from sheetevolve.output.sheet import Entry, LongColumn, NewSheet, sheet_name
 from sheetevolve.output.styles import Style
+from sheetevolve.output.wording import listed
 from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
 
 _CONSTANTS_ROW = 14
 _MOST_POINTS = 2000
+_USELESS = 0.02
+_EXTREME = 20
+"""Times the spread of the middle four fifths."""
+
+
+def ranges_text(found: Discovery, data: Data) -> str:
+    def shown(column: Column, end: float) -> str:
+        return str(np.datetime64(column.day_zero) + np.timedelta64(int(end), "D")) if column.day_zero else f"{end:.6g}"
+
+    numeric = (x for x in data.columns if not x.is_text)
+    return ", ".join(f"{x.name} {'..'.join(shown(x, end) for end in found.ranges[x.name])}" for x in numeric)
 
 
 def remarks(found: Discovery, data: Data) -> list[str]:
-    lines = (
-        ["It fits every row exactly."]
-        if found.exact
-        else []
-        if found.beats_line
-        else ["Nothing found is clearly better than a straight line."]
-    )
+    lines = []
+    if found.exact:
+        lines.append("It fits every row exactly.")
+    elif not found.accuracy.held_out_r2 > _USELESS:
+        lines.append("It predicts the held-out rows hardly better than their mean, so do not rely on it.")
+    elif not found.beats_line:
+        lines.append("Nothing found is clearly better than a straight line.")
+    low, middle, high = np.percentile(data.target, (10, 50, 90))
+    is_extreme = np.abs(data.target - middle) > _EXTREME * (high - low)
+    if high > low and is_extreme.any() and not found.exact:
+        rows = listed([f"row {row}" for row in compress(data.rows, is_extreme)])
+        lines.append(f"The target is extreme in {rows}, which can bend the whole formula. Check for mistakes there.")
     lines += [f'Skipped the column "{name}": it {flaw}.' for name, flaw in data.skipped_columns.items()]
     if left_out := [f"row {row} ({reason})" for row, reason in data.skipped_rows.items()]:
         lines.append(

@@ -52,7 +52,7 @@ class Session:
         self.finding: Finding | None = None
         self._pages: dict[str, Page] = {}
         self._after_work: Action | None = None
-        self._finding_is_settled, self._is_polling = True, False
+        self._finding_is_settled, self._stores_unasked, self._is_polling = True, True, False
         self._filled: tuple[Workbook, Workbook, bool] | None = None
         host.watch = Watch(on_status=lambda text: worker.post(partial(self._say, text)))
         self._open(sheet if sheet in book.sheets else self._first_sheet())
@@ -189,7 +189,12 @@ class Session:
     # Running
 
     def start(self, resume: bool = False) -> None:
-        if self.phase is Phase.IDLE:
+        # In Excel a search starts from the answer in the cells. On a file it starts afresh, and may end worse.
+        would_lose_it = self.has_answer and self._has_unsettled_answer and not (resume or self.host.in_excel)
+        if self.phase is Phase.IDLE and would_lose_it:
+            replies = {"Save": partial(self.save, then=self.start), "Discard": partial(self.restore, self.start)}
+            self._ask("The answer has not been saved, and a new search would replace it.", replies)
+        elif self.phase is Phase.IDLE:
             self.host.watch.stop.clear()
             self._work(self.host.snapshot, partial(self._search, resume), "Reading the workbook", Phase.RUNNING)
 
@@ -202,7 +207,9 @@ class Session:
         page, earlier = self.page, self.run.history if resume and self.run else ()
         reading, stored = page.reading, Stored(page.reading.model, "the window", page.solver)
         if self.sheet != sheet:
-            return self._say(f'The sheet "{sheet}" has been renamed or deleted. Choose a sheet, and press Start.', True)
+            return self._say(
+                f'The sheet "{sheet}" has been renamed or deleted. Check the model, and press Start.', True
+            )
         if reading.obstacle or self._after_work:
             return self._say(reading.obstacle, True)
         references, adjustable = self.references, [genes.area for genes in stored.model.genes]
@@ -328,9 +335,10 @@ class Session:
         elif broken := [sheet for sheet, page in self._pages.items() if not page.reading.is_whole]:
             text = f'The model on "{broken[0]}" has a row that cannot be read, so its changes cannot be saved.'
             self._ask(text, {"Discard changes": partial(self._discard_models, broken[:1])})
-        elif self._changed_pages() and self.host.in_excel:
-            self.run = None
-            self.save(then=self.close)
+        elif self._changed_pages() and self.host.in_excel and self._stores_unasked:
+            # If Excel refuses, the next pass asks.
+            self.run, self._stores_unasked, self._after_work = None, False, self.close
+            self.save()
         elif changed := self._changed_pages():
             replies = {"Save": partial(self.save, then=self.close), "Discard": partial(self._discard_models, changed)}
             self._ask(f'The model on "{changed[0]}" has not been saved.', replies)
@@ -370,15 +378,18 @@ class Session:
         self.on_change()
 
     def _ask_about_the_answer(self, then: Action) -> None:
-        def leave() -> None:
+        def kept(_: object) -> None:
             self.run = self.run and replace(self.run, is_settled=True)
             then()
 
-        keep = partial(self.save, then=then) if self.has_answer else leave
         if self.host.in_excel:
+            keep = partial(self._work, self.host.leave_cells, kept)
             self._ask("Keep the answer in the cells?", {"Keep": keep, "Restore originals": partial(self.restore, then)})
         elif self.has_answer:
-            self._ask("The answer has not been saved.", {"Save": keep, "Discard": partial(self.restore, then)})
+            self._ask(
+                "The answer has not been saved.",
+                {"Save": partial(self.save, then=then), "Discard": partial(self.restore, then)},
+            )
         else:
             self._ask("The last answer is out of date, and was not saved.", {"Discard": partial(self.restore, then)})
 
@@ -417,12 +428,24 @@ class Session:
     def _adopt(self, book: Workbook | None) -> None:
         if book is None:
             return
+        gone, new = ([x for x in a.sheets if x not in b.sheets] for a, b in ((self.book, book), (book, self.book)))
         self.book = book
+        if len(gone) == len(new) == 1:
+            self._follow_renaming(gone[0], new[0])
         if self.sheet in book.sheets:
             self._follow_the_workbook()
             self._renew_hints()
         else:
             self._open(self._first_sheet())
+
+    def _follow_renaming(self, old: str, new: str) -> None:
+        """What was typed goes with the sheet. An answer under the old name is then out of date."""
+        self.sheet = new if self.sheet == old else self.sheet
+        page = self._pages.pop(old, None)
+        if page and (page.is_changed or not page.reading.is_whole):
+            page.saved = Model(new)
+            page.reading = read_draft(page.draft, References(self.book, new), self._decimal_mark)
+            self._pages[new] = page
 
     def _look_for_leftovers(self) -> None:
         def recover(originals: bool) -> None:

@@ -22,7 +22,8 @@ _UNAMBIGUOUS = [
     _YEAR_FIRST,
     re.compile(r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)"),
     re.compile(r"(?P<month>\d\d?)[-/](?P<year>\d{4})"),
-    re.compile(r"(?P<day>\d\d?)\.\s?(?P<month>\d\d?)\.\s?(?P<year>\d{4}|\d\d)"),
+    re.compile(r"(?P<day>\d\d?)\.\s?(?P<month>\d\d?)\.\s?(?P<year>\d{4})"),
+    re.compile(r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)"),  # 1.2.10 is more likely a version
     re.compile(r"(?P<day>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<month>[a-z]+)[-/., ]*(?P<year>\d{4}|\d\d)"),
     re.compile(r"(?P<month>[a-z]+)[-/. ]+(?P<day>\d\d?)(?:st|nd|rd|th)?[-/, ]+(?P<year>\d{4}|\d\d)"),
     re.compile(r"(?P<month>[a-z]+)[-/., ]+(?P<year>\d{4})"),
@@ -37,11 +38,20 @@ class UnclearDates(UserError):
     """Its message says why, to follow "it"."""
 
 
+def _days_of(time: re.Match[str]) -> float:
+    hours = int(time[1]) % 12 + 12 * (time[4].lower() == "pm") if time[4] else int(time[1])
+    return (hours * 3600 + int(time[2]) * 60 + float(time[3] or 0)) / 86400
+
+
+def read_times(texts: Iterable[str]) -> dict[str, float]:
+    """Each text that is a time of day, as a share of a day, which is how Excel holds it."""
+    return {text: _days_of(time) for text in texts if ":" in text and (time := _TIME.fullmatch(" " + text.strip()))}
+
+
 def _serial(text: str, forms: list[re.Pattern[str]], day_zero: date) -> float | None:
     text, days = _WEEKDAY.sub("", text.strip().lower()), 0.0
     if time := _TIME.search(text):
-        hours = int(time[1]) % 12 + 12 * (time[4] == "pm") if time[4] else int(time[1])
-        text, days = text[: time.start()], (hours * 3600 + int(time[2]) * 60 + float(time[3] or 0)) / 86400
+        text, days = text[: time.start()], _days_of(time)
     parts = next((match.groupdict() for form in forms if (match := form.fullmatch(text))), None)
     if parts is None:
         return None

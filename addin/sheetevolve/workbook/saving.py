@@ -9,6 +9,8 @@ from pathlib import Path
 
 from sheetevolve.errors import UserError
 
+_LONGEST_NAME = 240
+
 
 def unused_name(path: Path) -> Path:
     """`path`, or the first of `name-2.xlsx`, `name-3.xlsx`, ... that is free."""
@@ -19,6 +21,8 @@ def unused_name(path: Path) -> Path:
 def check_writable(path: Path) -> None:
     """Refuse a place that cannot take a file, before any time is spent on what goes there."""
     try:
+        if len(path.name) > _LONGEST_NAME:  # Windows would only say that it is not found
+            raise ValueError("it is too long")
         with suppress(FileNotFoundError, NotADirectoryError):
             (path.parent / f".~lock.{path.name}-99#").stat()  # the longest name that saving may try
     except (OSError, ValueError) as error:
