@@ -264,7 +264,8 @@ def test_a_second_launch_passes_its_request_to_the_first_window(qtbot, tmp_path)
 
     requests = []
     first = claim(str(tmp_path), "show ", requests.append)
-    script = "import sys, sheetevolve.gui.application as x; _ = x.QApplication([]); sys.exit(bool(x.claim(*sys.argv[1:], print)))"
+    script = "import sys, sheetevolve.gui.application as x; _ = x.QApplication([]); "
+    script += "sys.exit(bool(x.claim(*sys.argv[1:], print)))"
     second = subprocess.Popen([sys.executable, "-c", script, tmp_path, "start A b"], stdin=subprocess.PIPE)
     qtbot.waitUntil(lambda: requests == ["start A b"], timeout=60_000)
     assert second.communicate() and second.returncode == 0

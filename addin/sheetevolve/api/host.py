@@ -12,6 +12,7 @@ import numpy as np
 from sheetevolve.api.job import Job
 from sheetevolve.api.result import Result, may_replace, output_path
 from sheetevolve.engines.live import LiveSheet
+from sheetevolve.errors import UserError
 from sheetevolve.model.storage import PREFIX, Stored, model_names
 from sheetevolve.output.record import cannot_continue
 from sheetevolve.output.sheet import NewSheet, add_sheet
