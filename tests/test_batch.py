@@ -132,7 +132,7 @@ def test_a_job_that_kills_its_process_fails_alone(make_book, tmp_path, monkeypat
 
 
 def test_a_real_cluster_gives_the_local_answers_even_when_a_worker_is_killed(tmp_path):
-    settings = {"books": [ROOT / "workbooks" / "GHSAMPLE.xlsx"], "seeds": 2, "generations": 120}
+    settings = {"books": [ROOT / "workbooks" / "EXTENSIONS.xlsx"], "seeds": 2, "generations": 120}
     local = sheetevolve.batch(output=tmp_path / "local", jobs=2, **settings).rows
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50

@@ -104,6 +104,7 @@ def tutorial(hand):
     hand.click(hand.window.model_tab.chips[0])
     hand.choose(hand.tables["genes"].editors[0].fields["kind"], "Integer")
     hand.limit("D3:D4", "", "E3:E4")
+    hand.check_that_all_is_in_view()
     hand.picture("pointing")
     hand.send("key", "F5")
     hand.picture("answer")

@@ -95,5 +95,8 @@ def test_one_seed_gives_one_answer_on_any_number_of_threads(make_book, model):
 
 def test_one_process_can_solve_more_curved_models_than_scip_has_room_for_threads(make_book):
     book = make_book({"A1": 1, "A2": 1, "B1": "=EXP(A1/5)*A2"})
-    runs = [sheetevolve.solve(book, minimize="B1", real="A1:A2=0.5..6", subject_to="A1*A2^3=4") for _ in range(70)]
+    runs = [
+        sheetevolve.solve(book, minimize="B1", real="A1:A2=0.5..6", subject_to="A1*A2^3=4", threads=1)
+        for _ in range(70)
+    ]
     assert {run.status for run in runs} == {"optimal"}

@@ -171,7 +171,7 @@ def test_what_a_release_wrote_opens_solves_and_continues(path, tmp_path):
     sheets = [sheet for sheet, name in book.names if name == "sheetevolve_version"]
     assert sheets
     for sheet in sheets:
-        solved = sheetevolve.solve(path, sheet, generations=30)
+        solved = sheetevolve.solve(path, sheet, generations=30, time_limit=1.5)
         was_run = (sheet, "sheetevolve_run") in book.names
         if was_run:
             assert sheetevolve.solve(path, sheet, resume=True, generations=5).succeeded

@@ -16,7 +16,7 @@ from sheetevolve.search.space import Floats
 
 _FIRST_WORK, _FIRST_NODES = 20_000, (10, 200)
 """Nodes times columns in the first allowance; and its least and most nodes."""
-_GROWTH, _MOST_NODES = 3, 500_000
+_GROWTH, _MOST_NODES, _MOST_BRIEF_NODES = 3, 500_000, 700
 _PROGRESS = 0.9
 """More nodes are allowed while each allowance shrinks the gap to this share of what it was."""
 _LARGEST_COPY = 30
@@ -118,7 +118,7 @@ class Scip:
             objective += top
         self._model.setObjective(objective)
 
-    def solve(self, seconds_left: Callable[[], float]) -> Solved:
+    def solve(self, seconds_left: Callable[[], float], is_brief: bool) -> Solved:
         """It is stopped by counting nodes, so that only the time limit can change its result."""
         model, nodes, gap, best = (
             self._model,
@@ -127,7 +127,7 @@ class Scip:
             math.inf,
         )
         stalls_left = 1 + (not self._program.space.real.all())
-        while stalls_left and nodes < _MOST_NODES and seconds_left() > 0:
+        while stalls_left and nodes < (_MOST_BRIEF_NODES if is_brief else _MOST_NODES) and seconds_left() > 0:
             model.setParams(
                 {"limits/totalnodes": nodes, "limits/time": min(1e9, model.getSolvingTime() + seconds_left())}
             )

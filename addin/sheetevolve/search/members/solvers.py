@@ -105,7 +105,7 @@ class Solvers(Member):
             typical = abs(known.cost) if math.isfinite(known.cost) and known.cost else self.board.structure.spread
             typical = (typical / program.root) ** 2 if program.root else typical
             self._scip = Scip(program, self.board.space.size, None if known.violation else known.genes, typical)
-            self._solved = self._scip.solve(self._seconds_left)
+            self._solved = self._scip.solve(self._seconds_left, is_brief=self.board.counts_generations)
             return
         nodes = _NODES_WITH_SWITCHES if program.has_switches else _NODES
         x, conclusion = solve_linear(program.space, program.objective, program.rows, self._seconds_left, nodes)
