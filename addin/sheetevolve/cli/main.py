@@ -1,5 +1,7 @@
 """The commands. Each imports its work late, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import webbrowser
@@ -164,6 +166,7 @@ app.add_typer(addin.app, name="addin")
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python takes a large model apart on its way out, which can take seconds
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page may lack a sheet's letters
     try:
