@@ -59,7 +59,9 @@ def main(folder: Path) -> bool:
         cells_of(SAMPLE, "Polynom", ["H15"]),
     )
     theirs = rate(peer, runs[0].problem.sample(20))
-    ours = statistics.median(run.evaluations / run.seconds["search"] for run in runs)
+    # The true powers end a search within a thousand trials. Without them it runs long enough to be timed.
+    lasting = [sheetevolve.solve(SAMPLE, "Polynom", integer="B15:F15=0..2", seed=seed, threads=1) for seed in range(3)]
+    ours = statistics.median(run.evaluations / run.seconds["search"] for run in lasting)
     results = [
         report("Seeds that recover the formula", sum(recovered(run, COEFFICIENTS, POWERS) for run in runs), SEEDS, ""),
         report("Other sheets recovered", sum(another_sheet(folder, seed) for seed in range(SEEDS)), SEEDS, ""),

@@ -64,11 +64,14 @@ class Solvers(Member):
     @cached_property
     def program(self) -> Program | None:
         structure = self.board.structure
+        is_a_fit = structure.residuals and not structure.prices
+        if is_a_fit and structure.squares and self.board.has_free_reals:
+            return None  # it is sure to have curves, so restating it would be time lost
         program = structure.restate()
         if program and program.curves and self.board.pieces:
             return None  # its branches would multiply from part to part
         # Branching gets nowhere on a fit to data, where least squares does well.
-        return None if program is None or (program.curves and structure.residuals and not structure.prices) else program
+        return None if program is None or (program.curves and is_a_fit) else program
 
     @cached_property
     def _convex(self) -> Floats | None:
