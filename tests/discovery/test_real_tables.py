@@ -125,3 +125,9 @@ def test_times_are_numbers_and_versions_are_not_dates(tmp_path):
 def test_an_extreme_row_is_named(cli, tmp_path):
     path = csv_file(tmp_path, ["x,y", *(f"{n},{2 * n + n % 3 / 7 + 9000 * (n == 7)}" for n in range(40))])
     assert "extreme in row 9" in cli("discover", path, "--target", "y", "--generations", 1).out
+
+
+def test_one_value_in_two_forms_of_unicode(tmp_path):
+    texts = ["Caf\N{LATIN SMALL LETTER E WITH ACUTE}", "cafe\N{COMBINING ACUTE ACCENT} ", "bar"]
+    data = read(csv_file(tmp_path, ["place,y", *(f"{texts[n % 3]},{n}" for n in range(12))]))
+    assert set(data.columns[0].values) == {texts[0], "bar"}

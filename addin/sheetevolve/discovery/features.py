@@ -1,6 +1,7 @@
 """A table's columns as the numbers that a formula reads. A text value, a month or a weekday becomes 1 or 0."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -42,7 +43,7 @@ class Feature(NamedTuple):
 
 
 def _key(text: str) -> str:
-    return text.strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip().casefold()
 
 
 def one_spelling(texts: Sequence[str]) -> NDArray[Any]:
