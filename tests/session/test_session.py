@@ -283,3 +283,11 @@ def test_a_sweep_a_conflict_and_a_runaway_are_shown(make_book):
     assert swept.plot.curves[0].ys == [3, 6, 9] and "shadow price 1 from 0" in swept.lines[4].texts[4]
     conflict = view(inputs=[{"cells": "C1", "change": "set", "first": "-3"}])
     assert {line.texts[0] for line in conflict.lines[1:3]} == {"B1 <= C1", "A1 >= 0"} and not session.has_answer
+
+
+def test_statistics_are_offered_only_where_the_fitness_is_random(make_book):
+    session, queue = opened(FileHost(make_book(CELLS | {"Other!C1": "=RAND()", "C1": "=A1*Other!C1"})))
+    for cell in ("B1", "C1"):
+        typed(session, goals=[{"cells": cell}])
+        queue.settle()
+        assert session.hints.is_random == (cell == "C1")

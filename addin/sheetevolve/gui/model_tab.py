@@ -134,8 +134,8 @@ class ModelTab(QScrollArea):
         table.set_rows([*rows, replace(blank.having(cells=self._offered[number][0]), enabled=True)])
         self.changed.emit()
 
-    def annotate(self, reading: Reading, hints: Hints, has_draws: bool) -> None:
-        self._has_draws = has_draws
+    def annotate(self, reading: Reading, hints: Hints) -> None:
+        self._has_draws = hints.is_random
         for name, table in self.tables.items():
             for number, editor in enumerate(table.editors):
                 place = name, number

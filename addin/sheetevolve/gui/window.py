@@ -164,7 +164,7 @@ class Window(QMainWindow):
             self.options_tab.replace_formulas.setChecked(page.draft.replaces_formulas)
             self._is_filling = False
         if not session.progress:
-            self.model_tab.annotate(page.reading, session.hints, session.has_draws)
+            self.model_tab.annotate(page.reading, session.hints)
         if [self.sheets.itemText(i) for i in range(self.sheets.count())] != [*session.book.sheets]:
             self.sheets.clear()
             self.sheets.addItems([*session.book.sheets])

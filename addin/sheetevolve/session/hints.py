@@ -38,10 +38,15 @@ class Hints:
     holdings: Mapping[Place, Holding] = field(default_factory=dict)
     inputs: Sequence[tuple[str, str]] = ()
     """Ranges that feed the fitness and are not yet adjustable, the likeliest first, each with its label."""
+    is_random: bool = False
+    """Whether the fitness depends on random draws."""
 
 
-def has_draws(book: Workbook) -> bool:
-    return bool(DRAWS.search("\n".join({formula.text for formula in book.formulas.values()})))
+def _reads_draws(model: Model, book: Workbook) -> bool:
+    if not model.goals or not DRAWS.search("\n".join({formula.text for formula in book.formulas.values()})):
+        return False
+    read = Dependencies(Resolver(book), ()).upstream([goal.cell for goal in model.goals])
+    return any(DRAWS.search(book.formulas[cell].text) for cell in read if cell in book.formulas)
 
 
 def with_every_value(book: Workbook) -> Workbook:
@@ -65,7 +70,12 @@ def hints_for(reading: Reading, book: Workbook) -> Hints:
             if rules and place not in reading.complaints:
                 holdings[place] = _holding(Model(model.sheet, constraints=rules), references)
     inputs = [area for area in _inputs(model, book) if not any(map(area.overlap, adjustable))][:_MOST_OFFERED]
-    return Hints(labels, holdings, [(references.show(area), label_of_range(book, area, [area])) for area in inputs])
+    return Hints(
+        labels,
+        holdings,
+        [(references.show(area), label_of_range(book, area, [area])) for area in inputs],
+        _reads_draws(model, book),
+    )
 
 
 def _area_of(part: Part, references: References) -> Area | None:

@@ -20,7 +20,7 @@ from sheetevolve.model.storage import Stored, has_model, load_model
 from sheetevolve.output.record import record_key
 from sheetevolve.search.stopping import Moment
 from sheetevolve.session.draft import Draft, to_draft
-from sheetevolve.session.hints import Hints, has_draws, hints_for, with_every_value
+from sheetevolve.session.hints import Hints, hints_for, with_every_value
 from sheetevolve.session.reading import Reading, read_draft
 from sheetevolve.session.state import Message, Page, Phase, Question, Run, Worker
 from sheetevolve.session.views import View, after, answer_view, progress_view
@@ -43,7 +43,7 @@ class Session:
     def __init__(self, host: Host, worker: Worker, book: Workbook, sheet: str = "", decimal_mark: str = ".") -> None:
         self.host, self._worker, self._decimal_mark = host, worker, decimal_mark
         self.on_change: Action = _nothing
-        self.book, self.shown, self.has_draws = book, book, False
+        self.book = self.shown = book
         """As the host has it; and with the values that the user sees."""
         self.phase, self.message, self.hints = Phase.IDLE, Message(), Hints()
         self.question: Question | None = None
@@ -53,7 +53,7 @@ class Session:
         self._pages: dict[str, Page] = {}
         self._after_work: Action | None = None
         self._finding_is_settled, self._stores_unasked, self._is_polling = True, True, False
-        self._filled: tuple[Workbook, Workbook, bool] | None = None
+        self._filled: tuple[Workbook, Workbook] | None = None
         host.watch = Watch(on_status=lambda text: worker.post(partial(self._say, text)))
         self._open(sheet if sheet in book.sheets else self._first_sheet())
         self._look_for_leftovers()
@@ -169,18 +169,18 @@ class Session:
     def _renew_hints(self) -> None:
         book, reading, run = self.book, self.page.reading, self.run
 
-        def work() -> tuple[Workbook, bool, Hints] | None:
+        def work() -> tuple[Workbook, Hints] | None:
             if reading is not self.page.reading:
                 return None  # a later edit has asked again
             if self._filled is None or self._filled[0] is not book:
-                self._filled = book, with_every_value(book), has_draws(book)
-            _, filled, is_random = self._filled
+                self._filled = book, with_every_value(book)
+            _, filled = self._filled
             shown = filled.with_values(run.view.cells) if run and run.is_in_cells and run.view.cells else filled
-            return shown, is_random, hints_for(reading, shown)
+            return shown, hints_for(reading, shown)
 
-        def show(found: tuple[Workbook, bool, Hints] | None) -> None:
+        def show(found: tuple[Workbook, Hints] | None) -> None:
             if found and reading is self.page.reading:
-                self.shown, self.has_draws, self.hints = found
+                self.shown, self.hints = found
                 self.on_change()
 
         self._worker.submit(work, show, self._complain)
