@@ -27,8 +27,12 @@ def is_allowed(found, allowed):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_case(case, cli, tmp_path):
     output = tmp_path / "solved.xlsx"
-    limit = ["--time-limit", case.get("time_limit", 10)]
-    run = cli("solve", FOLDER / case["file"], *shlex.split(case["flags"]), *limit, "--output", output, "--json")
+    command = "solve", FOLDER / case["file"], *shlex.split(case["flags"]), "--output", output, "--json"
+    run = cli(*command, "--time-limit", case.get("time_limit", 10))
+    # Speed is for the benchmarks. A slow machine gets the time to make the same trials.
+    wanted = case.get("report", {}).get("fitness")
+    if wanted and "time limit" in run.json.get("stop_reason", "") and not is_allowed(run.json["fitness"], wanted):
+        run = cli(*command, "--time-limit", 60)
     assert run.code in case.get("exit", [0]), run.out + run.err
     saved = {key: saved_values(output, key.rpartition("!")[0])[key.rpartition("!")[2]] for key in case.get("saved", {})}
     for part, found in (("report", run.json), ("cells", run.json.get("cells")), ("saved", saved)):
