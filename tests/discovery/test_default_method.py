@@ -8,7 +8,7 @@ import sheetevolve
 from benchmarks.discovery_seeds import POLYNOM, polynom, terms
 from benchmarks.laws import Law
 from sheetevolve.discovery.algebra import simplify
-from sheetevolve.discovery.features import Inputs
+from sheetevolve.discovery.features import Feature, Inputs
 from sheetevolve.discovery.kernel import Symbol, ramped
 from sheetevolve.discovery.printing import readable, sympy_text
 from sheetevolve.discovery.tree import FUNCTIONS, tokens, unflatten
@@ -19,6 +19,10 @@ from workbooks.polynom import observations
 
 RNG = np.random.default_rng(0)
 X = np.arange(-10, 11) / 10
+
+
+def inputs_called(names):
+    return Inputs(tuple(names), ("",) * len(names), tuple(map(Feature, range(len(names)))))
 
 
 @pytest.mark.parametrize(
@@ -99,13 +103,13 @@ def test_simplifying_and_printing_keep_a_trees_values(seed):
         np.testing.assert_allclose(plain(points)[sound], tree(points)[sound], rtol=1e-6, atol=1e-9)
         for point, value in zip(points.T[sound], plain(points)[sound]):
             assert complex(
-                sympy.sympify(sympy_text(plain, Inputs.of_numbers("xy"))).subs(zip("xy", point))
+                sympy.sympify(sympy_text(plain, inputs_called("xy"))).subs(zip("xy", point))
             ) == pytest.approx(value, rel=1e-6, abs=1e-9)
     if {Symbol.ASIN, Symbol.ACOS} & (
         symbols := {node.symbol for node in tree.nodes()}
     ) and Symbol.SAFE_DIVIDE in symbols:
         return  # IronCalc's IFERROR does not catch ASIN(2)
-    for theirs, ours in zip(by_ironcalc(readable(plain, Inputs.of_numbers(["A1", "A2"])), *points.T), plain(points)):
+    for theirs, ours in zip(by_ironcalc(readable(plain, inputs_called(["A1", "A2"])), *points.T), plain(points)):
         assert np.isnan(ours) or (isinstance(theirs, CellError) is False and theirs == pytest.approx(ours, rel=1e-6))
 
 

@@ -24,9 +24,8 @@ from sheetevolve.output.sheet import LongColumn, NewSheet, add_sheet, write_cell
 from sheetevolve.output.stops import stop_reason
 from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.slice import cut_slice
-from sheetevolve.tables.finding import Source, loosely
+from sheetevolve.tables.finding import Source, is_number, loosely
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area
-from sheetevolve.workbook.number_texts import read_number
 from sheetevolve.workbook.patching import request_recalculation
 from sheetevolve.workbook.saving import write_file
 from sheetevolve.workbook.snapshot import Workbook
@@ -112,17 +111,11 @@ def _pointed_at(source: Source, sheet: str | None, target: str) -> tuple[Area, s
     if area.width > 1:
         raise UserError(f"{target} is more than one column. Choose the one to predict.")
     ends = (book.values.get(area.first._replace(row=row)) for row in (area.top, area.top - 1))
-    above, heading = next(
-        (
-            (i, x)
-            for i, x in enumerate(ends)
-            if isinstance(x, str) and read_number(x, ".") is None and read_number(x, ",") is None
-        ),
-        (0, None),
-    )
-    top, bottom = (
-        (area.top - above, area.bottom) if area.height > 1 else (area.top if heading and not above else 1, LAST_ROW)
-    )
+    above, heading = next(((i, x) for i, x in enumerate(ends) if isinstance(x, str) and not is_number(x)), (0, None))
+    if area.height > 1:
+        top, bottom = area.top - above, area.bottom
+    else:  # one cell names a column, which then starts at that cell if it is the heading
+        top, bottom = area.top if heading and not above else 1, LAST_ROW
     return Area(area.sheet, top, 1, bottom, LAST_COLUMN), heading or get_column_letter(area.left)
 
 

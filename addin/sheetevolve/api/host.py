@@ -111,10 +111,6 @@ class Host(ABC):
         """Try another of the best answers, without keeping it yet."""
         return result.choose(alternative)
 
-    def reset(self) -> str:
-        self.result = None
-        return self.restore()
-
     def snapshot_if_free(self) -> Workbook | None:
         """For looking only: it neither waits nor takes long."""
         return None

@@ -61,13 +61,13 @@ def build_model(book: Workbook, sheet: str | None, settings: Settings) -> Stored
     sheet = choose_sheet(book, sheet)
     given = {name: value for name, value in settings.items() if value is not None and name not in _EDITS}
     stored = Stored(Model(sheet), "") if given.pop("fresh", False) else load_model(book, sheet)
-    texts = {name: given.pop(name, ()) for name in Flags.declared()}
-    flags = Flags(**{name: [value] if isinstance(value, str) else value for name, value in texts.items()})
+    texts = {name: texts_of(given, name) for name in Flags.declared()}
+    options = {name: value for name, value in given.items() if name not in texts}
     references = References(book, sheet)
     kept = reduce(lambda model, text: without(model, text, references), texts_of(settings, "drop"), stored.model)
-    model = apply_flags(kept, flags, references)
+    model = apply_flags(kept, Flags(**texts), references)
     source = " and ".join(filter(None, [stored.source, "the flags" if any(texts.values()) else ""]))
-    return Stored(replace(model, options=replace(model.options, **given)), source, stored.solver)
+    return Stored(replace(model, options=replace(model.options, **options)), source, stored.solver)
 
 
 @dataclass(frozen=True)
@@ -140,20 +140,14 @@ class Job:
     def _sweep(self, cell: Cell, values: list[float], memory: Memory, cancelled: Callable[[], bool]) -> Swept:
         """Each solve starts from the answer of the one before."""
         is_verified = isinstance(self.compiled.evaluator, MirrorEvaluator)
-        setup, points = (
-            replace(self.setup, sweep=Sweep({cell: (min(values), max(values))}), is_verified=is_verified, live=None),
-            [],
-        )
+        sweep = Sweep({cell: (min(values), max(values))})
+        setup, points = replace(self.setup, sweep=sweep, is_verified=is_verified, live=None), []
         book = self.problem.book.with_values(self.problem.slice.baseline.values)
         for value in takewhile(lambda _: not cancelled(), values):
             job = Job.prepare(with_inputs(book, {cell: value}), self.stored, setup, self.problem.layout.choices)
             seeds = np.clip(memory.population[:1], *job.problem.space.box)
             found = job.run(Memory(seeds, {}), cancelled)
-            points.append(
-                SweepPoint(
-                    value, found.status, found.fitness if found.status in ("optimal", "feasible") else None, found.cells
-                )
-            )
+            points.append(SweepPoint(value, found.status, found.fitness if found.is_feasible else None, found.cells))
             memory = found.memory
         return Swept(cell, points)
 

@@ -195,8 +195,7 @@ class Result(Outcome):
         model = self.problem.model
         names = [self.report.name(goal.cell) for goal in model.goals[:2]]
         if self.swept:
-            points = [(x.value, x.fitness) for x in self.swept.points if x.fitness is not None]
-            xs, ys = [x for x, _ in points], [y for _, y in points]
+            xs, ys = self.swept.curve()
             picture = plot_png(model.sheet, xs, {names[0]: {"Best": ys}}, self.report.name(self.swept.cell))
         elif self.front:
             xs, ys = ([x.fitness[goal] for x in self.front] for goal in (0, 1))
@@ -226,7 +225,7 @@ class Result(Outcome):
             raise UserError("This answer is for an open workbook. Use write(), and then save the workbook itself.")
         started, book = time.perf_counter(), self.problem.book
         path = output_path(book, None if output is None else Path(output))
-        overwrite = may_replace(book, None if output is None else path, self.status in ("optimal", "feasible"))
+        overwrite = may_replace(book, None if output is None else path, self.is_feasible)
         written = write_file(path, self.to_bytes(), overwrite)
         self.seconds["save"] = time.perf_counter() - started
         return written

@@ -7,9 +7,6 @@ from typing import Any
 
 from sheetevolve.api.job import Job
 from sheetevolve.api.result import Result
-from sheetevolve.api.scripting import solve_open
-from sheetevolve.excel.live_book import LiveBook
-from sheetevolve.excel.native import for_this_system
 from sheetevolve.solving.choosing import Setup
 
 
@@ -31,6 +28,11 @@ def solve(
     Raises UserError for bad input.
     """
     if hasattr(book, "sheets"):
+        # A run on a file need not wait for these.
+        from sheetevolve.api.scripting import solve_open
+        from sheetevolve.excel.live_book import LiveBook
+        from sheetevolve.excel.native import for_this_system
+
         return solve_open(
             LiveBook(book, for_this_system()), sheet, settings, Setup(evaluator, threads), resume, cancelled
         )

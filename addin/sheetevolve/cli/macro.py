@@ -48,7 +48,7 @@ def solve_with_flags(live: LiveBook, flags: str) -> tuple[int, str]:
         from sheetevolve.solving.choosing import Setup
 
         result = solve_open(live, sheet, settings, Setup(evaluator, threads), resume)
-        if result.status in ("optimal", "feasible"):
+        if result.is_feasible:
             result.write()
         outcomes.append((result.exit_code, " ".join(result.report.sentences())))
 

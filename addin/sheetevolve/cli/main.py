@@ -4,7 +4,6 @@ import atexit
 import gc
 import io
 import sys
-import webbrowser
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -138,6 +137,8 @@ def gui(
 ) -> None:
     """Open the window: beside Excel, or on a file with no Excel at all."""
     if samples or manual:
+        import webbrowser
+
         from sheetevolve.api.examples import own_samples
         from sheetevolve.api.manual import write_manual
 

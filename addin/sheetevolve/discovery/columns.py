@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from sheetevolve.discovery.features import MOST_VALUES, Column, one_spelling
 from sheetevolve.errors import CellError
 from sheetevolve.tables.dates import UnclearDates, looks_like_a_date, read_dates, read_times
 from sheetevolve.tables.finding import DataTable, Source
-from sheetevolve.workbook.cell_formats import CellFormats, bare_format
+from sheetevolve.workbook.cell_formats import CellFormats, shows_day_or_year
+from sheetevolve.workbook.date_systems import day_zero
 from sheetevolve.workbook.values import Value, display
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -39,14 +39,13 @@ def read_column(source: Source, table: DataTable, number: int, formats: CellForm
         {x: truth for x in texts if (truth := _TRUTHS.get(x.strip().lower())) is not None} if len(texts) < 20 else {}
     )
     numbers |= read_times(texts)
-    day_zero = date(1904, 1, 1) if source.book.dates_from_1904 else date(1899, 12, 30)
     first = next((i for i, x in enumerate(values) if type(x) is float), None)
-    code = "" if first is None else bare_format(formats.look(table.cell(first, number)).number_format)
-    is_date = bool(re.search("[dy]", code, re.IGNORECASE))
+    is_date = first is not None and shows_day_or_year(formats.look(table.cell(first, number)).number_format)
+    epoch = day_zero(source.book.dates_from_1904)
     sample = [x for x in [*texts][:_SAMPLE] if not _MISSING.fullmatch(x)]
     if sample and 2 * sum(map(looks_like_a_date, sample)) > len(sample):
         try:
-            numbers, is_date = read_dates(texts, day_zero), True
+            numbers, is_date = read_dates(texts, epoch), True
         except UnclearDates as doubt:
             return Unusable(str(doubt))
     words = {x: count for x, count in texts.items() if x not in numbers}
@@ -69,7 +68,7 @@ def read_column(source: Source, table: DataTable, number: int, formats: CellForm
     )
     if numeric > 1 and np.nanmin(found) == np.nanmax(found):
         return Unusable("is constant")
-    return Column(name, found, day_zero.isoformat() if is_date else "")
+    return Column(name, found, epoch.isoformat() if is_date else "")
 
 
 def _of_texts(name: str, values: list[Value]) -> Column | Unusable:

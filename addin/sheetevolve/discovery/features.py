@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sheetevolve.formula.syntax import Call, Chain, Expression, Literal, Unary
-from sheetevolve.search.space import Flags, Floats
+from sheetevolve.search.space import Floats
 
 MOST_VALUES = 40
 """Of a text column."""
@@ -89,14 +89,6 @@ class Inputs:
             for part in ("MONTH", "WEEKDAY")[: 1 + is_daily] if len(days) else ():
                 features += _indicators(number, _part_of(column.values, column.day_zero, part), part)
         return cls(tuple(x.name for x in columns), tuple(x.day_zero for x in columns), tuple(features))
-
-    @classmethod
-    def of_numbers(cls, names: Sequence[str]) -> "Inputs":
-        return cls(tuple(names), ("",) * len(names), tuple(map(Feature, range(len(names)))))
-
-    @property
-    def are_indicators(self) -> Flags:
-        return np.array([x.value is not None for x in self.features])
 
     def encode(self, columns: Sequence[NDArray[Any]]) -> Floats:
         """(features, rows)"""

@@ -46,7 +46,7 @@ class Candidate(NamedTuple):
 
     def cautious_error(self, rows: int) -> float:
         """Cross-validation does not see that the shape was chosen on the same rows. This allows for that."""
-        return self.validated * math.exp(_OPTIMISM * sum(map(_weight, self.tree.nodes())) / rows)
+        return self.validated * math.exp(_OPTIMISM * _complexity(self.tree) / rows)
 
 
 class Judge:
@@ -78,7 +78,7 @@ class Judge:
         training = self.training.error(tree)
         validated = _left_out_error(tree, self.training) if self.floor < training < math.inf else training
         misfit = min(len(self.training.target), _MOST_ROWS_THAT_COUNT) * math.log(validated + self.floor)
-        return Candidate(tree, training, validated, misfit + _SIZE_PRICE * sum(map(_weight, tree.nodes())))
+        return Candidate(tree, training, validated, misfit + _SIZE_PRICE * _complexity(tree))
 
     def is_exact(self, candidate: Candidate) -> bool:
         return candidate.training <= self.floor and self.held_out.error(candidate.tree) <= self.floor
@@ -126,6 +126,10 @@ class Judge:
             and (x.training <= _LAST_DIGIT * self.floor or len(_fitted_places(x.tree.flat())) <= _FEW_CONSTANTS)
             for x in self.by_size.values()
         )
+
+
+def _complexity(tree: Tree) -> float:
+    return sum(map(_weight, tree.nodes()))
 
 
 def _by_score(candidate: Candidate) -> tuple[float, Tree]:

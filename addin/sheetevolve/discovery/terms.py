@@ -184,8 +184,8 @@ class Library:
 
     def scaled_waves(self, count: int) -> Terms:
         """Functions of c*u, for a fine grid of c. A fit then moves c from the grid to its true value."""
-        monomials = self.monomials(count // (len(_SCALES) * len(_WRAPPERS)))
-        monomials = monomials.simplest(count // (len(_SCALES) * len(_WRAPPERS)))
+        most_arguments = count // (len(_SCALES) * len(_WRAPPERS))
+        monomials = self.monomials(most_arguments).simplest(most_arguments)
         scales = (_SCALES / np.median(np.abs(monomials.values), axis=1, keepdims=True)).ravel()
         tree, sizes = monomials.tree, monomials.sizes.repeat(len(_SCALES)) + 3
 
@@ -195,8 +195,9 @@ class Library:
                 values, sizes, lambda i: apply(Symbol.MULTIPLY, number(sign * scales[i]), tree(i // len(_SCALES)))
             )
 
-        waves = (self._wrap(symbol, scaled(1)) for symbol in (Symbol.EXP, Symbol.SIN, Symbol.COS, Symbol.TANH))
-        return joined([*waves, self._wrap(Symbol.EXP, scaled(-1)), scaled(1)]).distinct(False)
+        arguments = scaled(1)
+        waves = (self._wrap(symbol, arguments) for symbol in (Symbol.EXP, Symbol.SIN, Symbol.COS, Symbol.TANH))
+        return joined([*waves, self._wrap(Symbol.EXP, scaled(-1)), arguments]).distinct(False)
 
     def with_ones(self, terms: Terms) -> Terms:
         """Each term, one more than it, and one less."""

@@ -21,6 +21,7 @@ from sheetevolve.formula.syntax import (
 )
 from sheetevolve.workbook.address import Area, Cell, quote_sheet
 from sheetevolve.workbook.cell_formats import bare_format
+from sheetevolve.workbook.date_systems import DAYS_TO_1904
 from sheetevolve.workbook.values import Value
 
 OPERANDS = "[operands]"
@@ -32,7 +33,6 @@ _LONG = 2048
 _NOT_WALKED = frozenset({"INDEX", "OFFSET", "ROWS", "COLUMNS"})
 _COUNT_BLANKS = frozenset({"COUNTIF", "COUNTIFS", "COUNTBLANK"})
 
-_DAYS_TO_1904 = 1462.0
 _DATE_ARGUMENTS = {
     "YEAR MONTH DAY WEEKDAY WEEKNUM ISOWEEKNUM EDATE EOMONTH": (0,),
     """DATEDIF DAYS360 YEARFRAC COUPDAYBS COUPDAYS COUPDAYSNC COUPNCD COUPNUM COUPPCD DISC DURATION MDURATION INTRATE
@@ -191,7 +191,7 @@ def _counted_from_1900(call: Call) -> Expression:
     places = _DATES_OF.get(call.name, (0,) if call.name == "TEXT" and _shows_a_date(call.arguments[-1]) else ())
     arguments = tuple(_moved(x) if place in places else x for place, x in enumerate(call.arguments))
     call = Call(call.name, arguments)
-    return Unary("(", Chain(("-",), (call, Literal(_DAYS_TO_1904)))) if call.name in _RETURN_DATES else call
+    return Unary("(", Chain(("-",), (call, Literal(float(DAYS_TO_1904))))) if call.name in _RETURN_DATES else call
 
 
 def _shows_a_date(number_format: Expression) -> bool:
@@ -202,4 +202,4 @@ def _shows_a_date(number_format: Expression) -> bool:
 def _moved(date: Expression) -> Expression:
     """IronCalc reads text as a date from 1900 already."""
     is_text = isinstance(date, Literal) and not isinstance(date.value, float)
-    return date if is_text else Chain(("+",), (date, Literal(_DAYS_TO_1904)))
+    return date if is_text else Chain(("+",), (date, Literal(float(DAYS_TO_1904))))

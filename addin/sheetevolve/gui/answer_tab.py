@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, Qt, Signal
 from PySide6.QtGui import QColor, QFont
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QHeaderView, QSizePolicy, QTableView, QVBoxLayout, QWidget
 
 from sheetevolve.gui.charts import ChartView
-from sheetevolve.gui.look import Choice, Text, as_tooltip, trouble_colour, with_properties
+from sheetevolve.gui.look import NO_PARENT, Choice, Index, Text, as_tooltip, trouble_colour, with_properties
 from sheetevolve.session.views import Line, Plot, View
 
-Index = QModelIndex | QPersistentModelIndex
-_NO_PARENT = QModelIndex()
 _NUMBERS, _WIDEST, _PADDING = (2, 3), 170, 12
 _EMPTY = View(["Press Start, and the answer appears here."], (), Plot())
 _STALE = "Out of date: the model has changed since this answer. Press Start, or undo the change."
@@ -33,10 +31,10 @@ class _Lines(QAbstractTableModel):
             self.lines = lines
             self.endResetModel()
 
-    def rowCount(self, parent: Index = _NO_PARENT) -> int:
+    def rowCount(self, parent: Index = NO_PARENT) -> int:
         return len(self.lines)
 
-    def columnCount(self, parent: Index = _NO_PARENT) -> int:
+    def columnCount(self, parent: Index = NO_PARENT) -> int:
         return 5
 
     def data(self, index: Index, role: int = 0) -> object:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from openpyxl.utils.cell import get_column_letter
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 from PySide6.QtGui import QColor, QPainter, QPalette
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
+from sheetevolve.gui.look import NO_PARENT, Index
 from sheetevolve.model.definition import Model
 from sheetevolve.output.numbers import as_shown
 from sheetevolve.workbook.address import LAST_COLUMN, LAST_ROW, Area, Cell
@@ -14,8 +15,6 @@ from sheetevolve.workbook.cell_formats import CellFormats
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
 
-Index = QModelIndex | QPersistentModelIndex
-_NO_PARENT = QModelIndex()
 _ADJUSTABLE, _FITNESS, _SELECTED = QColor(255, 214, 0, 70), QColor(40, 180, 60, 80), QColor(61, 133, 209, 90)
 _LINES = QColor(128, 128, 128, 45)
 _ALIGNMENTS = {
@@ -35,10 +34,10 @@ class Cells(QAbstractTableModel):
         used = book.used.clip(Area(sheet, 1, 1, LAST_ROW, LAST_COLUMN))
         self._size = min(LAST_ROW, used.bottom + 50), min(LAST_COLUMN, used.right + 12)
 
-    def rowCount(self, parent: Index = _NO_PARENT) -> int:
+    def rowCount(self, parent: Index = NO_PARENT) -> int:
         return self._size[0]
 
-    def columnCount(self, parent: Index = _NO_PARENT) -> int:
+    def columnCount(self, parent: Index = NO_PARENT) -> int:
         return self._size[1]
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:

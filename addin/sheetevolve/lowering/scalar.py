@@ -32,6 +32,7 @@ from sheetevolve.graph.nodes import (
     where,
 )
 from sheetevolve.graph.primitives import Op
+from sheetevolve.workbook.date_systems import day_zero
 from sheetevolve.workbook.values import Value
 
 # Bits, in the order that Excel sorts unlike kinds. An error is NaN in `data`, whatever the kind.
@@ -203,8 +204,7 @@ def read_number(text: str) -> float | CellError:
         if _ISO_DATE.fullmatch(text):
             if text.startswith(" "):  # Excel forgives a leading space before a number, but not a date
                 return CellError.VALUE
-            day_zero = date(1904, 1, 1) if DATES_FROM_1904.get() else date(1899, 12, 30)
-            return float((date.fromisoformat(text.strip()) - day_zero).days)
+            return float((date.fromisoformat(text.strip()) - day_zero(DATES_FROM_1904.get())).days)
     if any(map(str.isdigit, text)) and not _NO_NUMBER.search(_DATE_WORD.sub("0", text)):
         raise Unsupported(f'reads the text "{text}" as a number')
     return CellError.VALUE

@@ -250,10 +250,6 @@ def _can_be_a_test(tree: Expression, references: References) -> bool:
     return isinstance(closed, Call) and not closed.name.startswith(("SUM", "COUNT", "AVERAGE", "MIN", "MAX"))
 
 
-def goal_cells(goal: Goal, references: References) -> str:
-    return references.show(goal.area) + f";{goal.statistic}" * bool(goal.statistic)
-
-
 def genes_ending(genes: Genes, references: References) -> str:
     if genes.precedence:
         return f";precedence {references.show(genes.precedence)}"

@@ -32,6 +32,11 @@ class Swept(NamedTuple):
     cell: Cell
     points: Sequence[SweepPoint]
 
+    def curve(self) -> tuple[list[float], list[float]]:
+        """The values that have an answer, and its fitness at each."""
+        answered = [(x.value, x.fitness) for x in self.points if x.fitness is not None]
+        return [value for value, _ in answered], [fitness for _, fitness in answered]
+
 
 @dataclass(frozen=True)
 class Report:

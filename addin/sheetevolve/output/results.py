@@ -199,11 +199,10 @@ class _Page:
             )
             self._draw("The trade-off", (self._report.name(goals[0]), self._report.name(goals[1])), curves)
 
-    def _histogram(self, shares: Floats, edges: Floats) -> None:
-        """Drawn as an outline, from two points for each bin."""
+    def _histogram(self, values: Floats, percentages: Floats) -> None:
         first = self._header(("Outcome", "% of draws"), texts=1)
-        for edge, share in zip(edges.repeat(2).tolist(), [0.0, *shares.repeat(2).tolist(), 0.0]):
-            self.sheet.add(Entry(edge, Style.NOTE), share * 100)
+        for value, percentage in zip(values.tolist(), percentages.tolist()):
+            self.sheet.add(Entry(value, Style.NOTE), percentage)
         axes = self._report.name(self._outcome.problem.model.goals[0].cell), "% of draws"
         self._draw(
             "The outcome", axes, [Curve("Fresh draws", self._column(first, 1), self._column(first, 2), line=True)]

@@ -75,7 +75,7 @@ class Session:
     @property
     def has_answer(self) -> bool:
         """One that can be kept."""
-        return self.run is not None and not self.is_stale and self.run.result.status in ("optimal", "feasible")
+        return self.run is not None and not self.is_stale and self.run.result.is_feasible
 
     @property
     def can_save(self) -> bool:
@@ -228,7 +228,7 @@ class Session:
         self._work(work, self._finish, "Preparing the model", Phase.RUNNING)
 
     def _as_run(self, result: Result, reading: Reading, history: Sequence[Moment]) -> Run:
-        is_news = result.improved and result.status in ("optimal", "feasible")
+        is_news = result.improved and result.is_feasible
         holds_an_earlier_one = self.host.in_excel and self._has_unsettled_answer
         return Run(result, answer_view(result, history), reading, history, not (is_news or holds_an_earlier_one))
 

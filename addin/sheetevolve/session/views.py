@@ -168,8 +168,7 @@ def _sweep_lines(report: Report) -> Iterator[Line]:
 def _plot(result: Result, history: Sequence[Moment]) -> Plot:
     report, goals = result.report, result.answer.goals
     if swept := report.swept:
-        points = [(x.value, x.fitness) for x in swept.points if x.fitness is not None]
-        curve = Curve("The best at each value", [x for x, _ in points], [y for _, y in points])
+        curve = Curve("The best at each value", *swept.curve())
         return Plot((report.name(swept.cell), report.name(goals[0].goal.cell)), [curve])
     if result.front:
         xs, ys = ([x.fitness[goal] for x in result.front] for goal in (0, 1))
@@ -177,8 +176,7 @@ def _plot(result: Result, history: Sequence[Moment]) -> Plot:
         axes = report.name(goals[0].goal.cell), report.name(goals[1].goal.cell)
         return Plot(axes, [Curve("Best trade-offs: click one", xs, ys, is_joined=False), chosen], can_choose=True)
     if histogram := result.uncertainty and result.uncertainty.histogram:
-        outline = [0.0, *(histogram[0].repeat(2) * 100).tolist(), 0.0]
-        curve = Curve("The outcome, over fresh draws", histogram[1].repeat(2).tolist(), outline)
+        curve = Curve("The outcome, over fresh draws", histogram[0].tolist(), histogram[1].tolist())
         return Plot((report.name(goals[0].goal.cell), "% of draws"), [curve])
     if fit := report.fit:
         every = slice(None, None, 1 + len(fit.observed) // 2000)

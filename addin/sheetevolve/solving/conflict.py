@@ -70,7 +70,8 @@ def conflict_of(outcome: Outcome) -> Conflict:
     except _Undecided:
         return unproved
     moves = [move(i) if len(chosen) <= _MOST_MEASURED else None for i in chosen]
-    return Conflict([[*members][i]._replace(move=x) for i, x in zip(chosen, moves)], True)
+    named = [*members]
+    return Conflict([named[i]._replace(move=x) for i, x in zip(chosen, moves)], True)
 
 
 def _smallest(hold: Callable[[Sequence[int]], bool], kept: list[int], rest: list[int]) -> list[int]:

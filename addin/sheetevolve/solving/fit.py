@@ -49,11 +49,13 @@ def fit_of(outcome: Outcome) -> Fit | None:
         return None
     open_rules = set(problem.layout.open_rules)
     is_held = any(x.state != "met" and x.rule in open_rules for x in outcome.answer.constraints)
+    if is_held or space.parts(Kind.BUDGET) or not 0 < space.real.sum() <= _MOST_PARAMETERS:
+        return None
     pairs = [*map(_observed_and_fitted, analysis.residuals)]
     observed = np.concatenate(
         [np.broadcast_to(numbers_of(y), x.rows or 1) for (y, _), x in zip(pairs, analysis.residuals)]
     )
-    if is_held or space.parts(Kind.BUDGET) or not 0 < space.real.sum() <= _MOST_PARAMETERS or len(set(observed)) < 3:
+    if len(set(observed)) < 3:
         return None
     x = problem.layout.candidate(outcome.answer.values)
     free = np.flatnonzero(space.real & (space.low < space.high))

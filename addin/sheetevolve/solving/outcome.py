@@ -116,10 +116,14 @@ class Outcome:
         return self.compiled.problem
 
     @property
+    def is_feasible(self) -> bool:
+        return self.status in ("optimal", "feasible")
+
+    @property
     def succeeded(self) -> bool:
         """Whether the answer is feasible, hits its targets, and is not in dispute."""
         is_met = all(goal.met for goal in self.answer.goals)
-        return self.status in ("optimal", "feasible") and is_met and not isinstance(self.verdict, Disagrees)
+        return self.is_feasible and is_met and not isinstance(self.verdict, Disagrees)
 
 
 def as_values(numbers: Floats) -> list[Value]:

@@ -180,7 +180,7 @@ class Uncertainty(NamedTuple):
     standard_errors: Mapping[Cell, float]
     """Of each goal's statistic."""
     histogram: tuple[Floats, Floats] | None
-    """Of the first goal: the share of draws in each bin, and the bins' edges."""
+    """Of the first goal, as an outline with two points for each bin: their values, and the percentage of draws."""
 
     @classmethod
     def of(cls, problem: Problem, simulation: Simulation, fresh: Fresh) -> "Uncertainty":
@@ -189,5 +189,5 @@ class Uncertainty(NamedTuple):
         values, histogram = fresh.draws[:, 0], None
         if goals and np.isfinite(values).all() and np.ptp(fresh.draws[: simulation.count, 0]) > 0:
             counts, edges = np.histogram(values, _BINS, tuple(np.percentile(values, (0.1, 99.9))))
-            histogram = counts / len(values), edges
+            histogram = edges.repeat(2), np.r_[0.0, (counts / len(values)).repeat(2) * 100, 0.0]
         return cls(simulation.count, len(values), {goal.cell: errors[goal.cell] for goal in goals}, histogram)

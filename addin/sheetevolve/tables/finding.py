@@ -79,7 +79,6 @@ class Source:
 @dataclass(frozen=True)
 class DataTable:
     sheet: str
-    header_row: int | None
     headings: dict[int, str]
     """By column number. A column without a heading goes by its letter."""
     rows: list[int]
@@ -117,7 +116,7 @@ class DataTable:
         return matches[0]
 
 
-def _is_number(value: Value) -> bool:
+def is_number(value: Value) -> bool:
     if isinstance(value, str):
         return read_number(value, ".") is not None or read_number(value, ",") is not None
     return type(value) is float
@@ -146,7 +145,7 @@ def find_table(source: Source, region: Area, key: str | None) -> DataTable:
         _refuse_second_table(grid, rows, headings, sheet)
     values = {j: [grid[row].get(j) for row in rows] for j in columns}
     values |= _as_numbers(values, source, lambda i, j: Cell(sheet, rows[i], j))
-    return DataTable(sheet, header, headings, rows, values, frozenset(j for j in columns if header and j not in top))
+    return DataTable(sheet, headings, rows, values, frozenset(j for j in columns if header and j not in top))
 
 
 def _as_numbers(
@@ -154,7 +153,7 @@ def _as_numbers(
 ) -> dict[int, list[Value]]:
     """Those of the columns that are mostly numbers, with the texts that spell one converted."""
     firsts = {j: [*islice((x for x in values if x is not None), 200)] for j, values in columns.items()}
-    numeric = {j: values for j, values in columns.items() if 2 * sum(map(_is_number, firsts[j])) >= len(firsts[j])}
+    numeric = {j: values for j, values in columns.items() if 2 * sum(map(is_number, firsts[j])) >= len(firsts[j])}
     texts = (x for values in numeric.values() for x in dict.fromkeys(values) if isinstance(x, str))
 
     def where(text: str) -> Cell:
@@ -173,7 +172,7 @@ def _as_numbers(
 
 def _refuse_extra_fields(grid: Grid, rows: list[int], beyond: list[int], name: str) -> None:
     """An unquoted 1,000 shifts the rest of its line under the wrong headings."""
-    if row := next((row for row in rows for j in beyond if _is_number(grid[row].get(j))), None):
+    if row := next((row for row in rows for j in beyond if is_number(grid[row].get(j))), None):
         raise UserError(
             f"Line {row:,} of {name} has more numbers than there are headings. "
             "Give each column a heading, and put quotes around numbers that contain the separator."
@@ -184,9 +183,9 @@ def _refuse_second_table(grid: Grid, rows: list[int], headings: dict[int, str], 
     """It shows as a full row of other headings, after a gap or a title, with numbers below."""
 
     def has_numbers(row: int) -> bool:
-        return row in grid and any(_is_number(grid[row].get(j)) for j in likeliest_first)
+        return row in grid and any(is_number(grid[row].get(j)) for j in likeliest_first)
 
-    likeliest_first = sorted(headings, key=lambda j: not (rows and _is_number(grid[rows[0]].get(j))))
+    likeliest_first = sorted(headings, key=lambda j: not (rows and is_number(grid[rows[0]].get(j))))
     known = {*map(loosely, headings.values())}
     for row, after in pairwise(rows[2:]):
         if not has_numbers(row) and not has_numbers(row - 1) and has_numbers(after):
@@ -201,13 +200,13 @@ def _is_header_of_numbers(first: Mapping[int, Value], following: Sequence[Mappin
     """A run of years, or a word above a column of numbers where no other row has one."""
 
     def is_years(row: Mapping[int, Value]) -> bool:
-        texts = [_heading(x) for x in row.values() if _is_number(x)]
+        texts = [_heading(x) for x in row.values() if is_number(x)]
         years = [int(text) for text in texts if re.fullmatch(r"(19|20)\d\d", text)]
         return len(years) == len(texts) > 1 and len({b - a for a, b in pairwise(years)} - {0}) == 1
 
-    words = [j for j, x in first.items() if isinstance(x, str) and not _is_number(x)]
+    words = [j for j, x in first.items() if isinstance(x, str) and not is_number(x)]
     return (is_years(first) and not any(map(is_years, following))) or any(
-        all(_is_number(row.get(j)) for row in following) for j in words
+        all(is_number(row.get(j)) for row in following) for j in words
     )
 
 
@@ -230,7 +229,7 @@ def _locate(grid: Grid, key: str | None, sheet: str) -> tuple[int | None, int, i
     rows = list(grid)
 
     def numeric_share(column: int, following: Sequence[int]) -> float:
-        return sum(_is_number(grid[row].get(column)) for row in following) / max(len(following), 1)
+        return sum(is_number(grid[row].get(column)) for row in following) / max(len(following), 1)
 
     def under(i: int) -> Sequence[int]:
         return rows[i + 1 : i + 11]
@@ -241,7 +240,7 @@ def _locate(grid: Grid, key: str | None, sheet: str) -> tuple[int | None, int, i
         # The widest row of words: a blank corner, or a note, can make a row of values wider still.
         top = rows[: min(50, len(rows) - 1)]
         widest = max(top, key=lambda row: len(grid[row]))
-        words = [row for row in top if row <= widest and not any(map(_is_number, grid[row].values()))]
+        words = [row for row in top if row <= widest and not any(map(is_number, grid[row].values()))]
         header = max(words or top, key=lambda row: len(grid[row]))
         return header, header + 1, min(grid[header])
     named = [
@@ -250,7 +249,7 @@ def _locate(grid: Grid, key: str | None, sheet: str) -> tuple[int | None, int, i
         for j, x in grid[row].items()
         if isinstance(x, str) and loosely(x) == loosely(key)
     ]
-    if _is_number(key):  # a heading such as 2024 tops its column; further down it is a value
+    if is_number(key):  # a heading such as 2024 tops its column; further down it is a value
         named = [
             (i, j)
             for i, row in enumerate(rows[:30])
@@ -264,18 +263,18 @@ def _locate(grid: Grid, key: str | None, sheet: str) -> tuple[int | None, int, i
             key=lambda place: (
                 round(numeric_share(place[1], under(place[0])), 1) > 0.6,
                 len(grid[rows[place[0]]]) > 1,
-                _is_number(grid[rows[min(place[0] + 1, len(rows) - 1)]].get(place[1])),
+                is_number(grid[rows[min(place[0] + 1, len(rows) - 1)]].get(place[1])),
             ),
         )
         return rows[i], rows[i] + 1, column
     letters = {get_column_letter(j): j for row in rows[:200] for j in grid[row]}
     column = letters.get(key.strip().upper(), 0) if re.fullmatch(r"\s*[A-Za-z]{1,3}\s*", key) else 0
     runs = [
-        [*run] for numeric, run in groupby(range(len(rows)), lambda i: _is_number(grid[rows[i]].get(column))) if numeric
+        [*run] for numeric, run in groupby(range(len(rows)), lambda i: is_number(grid[rows[i]].get(column))) if numeric
     ]
     if not runs:
         headings = max(
-            ([x for x in grid[row].values() if isinstance(x, str) and not _is_number(x)] for row in rows[:30]),
+            ([x for x in grid[row].values() if isinstance(x, str) and not is_number(x)] for row in rows[:30]),
             key=len,
             default=[],
         )
@@ -287,8 +286,8 @@ def _locate(grid: Grid, key: str | None, sheet: str) -> tuple[int | None, int, i
     first = next(run for run in runs if len(run) >= min(4, max(map(len, runs))))[0]
     while (
         first
-        and sum(map(_is_number, grid[rows[first - 1]].values())) * 2 >= len(grid[rows[first]]) - 1
-        and any(map(_is_number, grid[rows[first - 1]].values()))
+        and sum(map(is_number, grid[rows[first - 1]].values())) * 2 >= len(grid[rows[first]]) - 1
+        and any(map(is_number, grid[rows[first - 1]].values()))
     ):
         first -= 1
     bare = not first or len(grid[rows[first - 1]]) < len(grid[rows[first]]) - 1 or len(grid[rows[first - 1]]) == 1

@@ -38,6 +38,10 @@ def bare_format(number_format: str) -> str:
     return _DECORATION.sub("", number_format)
 
 
+def shows_day_or_year(number_format: str) -> bool:
+    return re.search("[dy]", bare_format(number_format), re.IGNORECASE) is not None
+
+
 def shown_precision(number_format: str) -> Precision | None:
     """Of one section of a format. None where all digits are kept: General, text, dates, times and fractions."""
     bare = bare_format(number_format)

@@ -31,9 +31,10 @@ from sheetevolve.lowering.context import Context
 from sheetevolve.lowering.operands import Array
 from sheetevolve.lowering.registry import Strict, doubting, function, known, refuse
 from sheetevolve.lowering.scalar import BLANK, NUMBER
+from sheetevolve.workbook.date_systems import DAYS_TO_1904
 
 _DAYS_BEFORE_1900 = 693_899
-_DAYS_BEFORE_1904 = _DAYS_BEFORE_1900 + 1462
+_DAYS_BEFORE_1904 = _DAYS_BEFORE_1900 + DAYS_TO_1904
 _MARCH_1900, _LAST_DAY = _DAYS_BEFORE_1900 + 61, _DAYS_BEFORE_1900 + 2_958_465
 _SECOND = 1 / 86_400
 
