@@ -9,8 +9,9 @@ from sheetevolve.errors import CellError
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.graph.doubts import doubts_about
-from sheetevolve.lowering.cells import Input, Lowering
+from sheetevolve.lowering.cells import Lowering
 from sheetevolve.lowering.columns import full_values
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.solving.calculation import KnownCells, lender
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell, position_of

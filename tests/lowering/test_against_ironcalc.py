@@ -3,7 +3,7 @@
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from sheetevolve.lowering.cells import NotCompilable
+from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.workbook.values import agree
 from tests.lowering.scratch import by_ironcalc, by_mirror, doubted
 

@@ -9,8 +9,9 @@ import pytest
 from sheetevolve.errors import CellError
 from sheetevolve.formula import blocks
 from sheetevolve.graph.nodes import post_order
-from sheetevolve.lowering.cells import CircularReference, Input
 from sheetevolve.lowering.columns import Evaluation
+from sheetevolve.lowering.failures import CircularReference
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.workbook.values import agree
 from tests.lowering.scratch import cell_at, lower_sheet
 

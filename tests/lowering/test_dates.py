@@ -6,8 +6,9 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from sheetevolve.lowering.cells import Input, NotCompilable
 from sheetevolve.lowering.columns import full_values
+from sheetevolve.lowering.failures import NotCompilable
+from sheetevolve.lowering.inputs import Input
 from tests.lowering.scratch import by_mirror, cell_at, doubted, lower_sheet
 
 EPOCH = date(1899, 12, 30)

@@ -3,7 +3,7 @@
 import pytest
 
 from sheetevolve.errors import CellError
-from sheetevolve.lowering.cells import NotCompilable
+from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import agree
 from tests.lowering.scratch import by_mirror, doubted, lower

@@ -8,8 +8,9 @@ import pytest
 
 from sheetevolve.graph.nodes import post_order
 from sheetevolve.graph.structure import residuals_of
-from sheetevolve.lowering.cells import Input, NotCompilable
 from sheetevolve.lowering.columns import full_values
+from sheetevolve.lowering.failures import NotCompilable
+from sheetevolve.lowering.inputs import Input
 from tests.lowering.scratch import cell_at, lower_sheet
 
 ROWS, LENGTH, SHIFT = 400, 12, 0.25

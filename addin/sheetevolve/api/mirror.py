@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
-from sheetevolve.lowering.cells import Input, NotCompilable
+from sheetevolve.lowering.failures import NotCompilable
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.model.storage import choose_sheet
 from sheetevolve.model.validation import unadjustable
 from sheetevolve.search.space import Chromosome, Floats, Kind, Space

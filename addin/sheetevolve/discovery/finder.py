@@ -33,9 +33,16 @@ from sheetevolve.search.space import Flags, Floats
 from sheetevolve.search.stopping import Moment
 
 FEWEST_ROWS = 10
+_HELD_OUT_ONE_IN = 4
 _JUDGING_ROWS, _FINAL_ROWS = 1500, 20_000
+"""The most rows on which candidates are compared, and on which the winner's constants are fitted."""
+_FINAL_ITERATIONS = 100
+_EXCEL_DIGITS, _DIGITS_ON_THE_FRONT = 15, 5
+_NEARLY_EXACT = 0.01
+"""A regression that leaves less than this share of the variance may be a law, so the search for laws gets it too."""
 _MOST_EXTREME = 1e60
 _CLEARLY_BETTER = 0.95
+"""One formula is clearly better than another if its RMSE is below this share of the other's."""
 
 
 class Accuracy(NamedTuple):
@@ -99,6 +106,8 @@ class Discovery:
 
 
 class _Finalist(NamedTuple):
+    """A formula that may be chosen: a law from the search, or a regression."""
+
     tree: Tree
     """Of the inputs as they are, and fitted to the training rows."""
     error: float
@@ -121,9 +130,9 @@ class _Finder:
         if not self._inputs.features:
             raise UserError("No input varies from row to row. Choose other columns.")
         order = np.random.default_rng(request.seed).permutation(len(target))
-        self._is_held_out = np.argsort(order) >= len(target) - len(target) // 4
+        cut = len(target) - len(target) // _HELD_OUT_ONE_IN
+        self._is_held_out = np.argsort(order) >= cut
         self._all = Sample(self._inputs.encode([x.values for x in columns])[:, order], target[order])
-        cut = len(target) - len(target) // 4
         self._training, self._held_out = self._all.first(cut), Sample(self._all.inputs[:, cut:], self._all.target[cut:])
         if not np.ptp(self._training.target):
             raise UserError("The target hardly varies: nearly every row has the same value. Choose another column.")
@@ -140,7 +149,9 @@ class _Finder:
         return Sample(inputs - self._centres[:, None], target)
 
     def _finalist(self, regression: Regression, error: float) -> _Finalist:
-        return _Finalist(uncentred(tidied_sum(regression.tree.rounded(15)), self._centres), error, regression)
+        return _Finalist(
+            uncentred(tidied_sum(regression.tree.rounded(_EXCEL_DIGITS)), self._centres), error, regression
+        )
 
     def discovery(self) -> Discovery:
         judge, request = self._judge, self._request
@@ -159,11 +170,14 @@ class _Finder:
         is_exact = self._all.error(tree) <= judge.floor
         accuracy = self._accuracy(tree if is_exact else best.tree)
         is_line = bool(fits and best.regression is fits.line)
+        line_accuracy = accuracy if is_line else self._accuracy(line.tree)
         chosen = self._option(tree, accuracy)._replace(chosen=True, is_line=is_line)
-        others = [self._option(x.tree.rounded(5), self._accuracy(x.tree)) for x in _front([*laws, *sums])]
+        others = [
+            self._option(x.tree.rounded(_DIGITS_ON_THE_FRONT), self._accuracy(x.tree)) for x in _front([*laws, *sums])
+        ]
         others = [x for x in others if x.size < chosen.size or (x.size > chosen.size and not is_exact)]
         if not is_line:
-            straight = self._option(line.tree.rounded(5), self._accuracy(line.tree))._replace(is_line=True)
+            straight = self._option(line.tree.rounded(_DIGITS_ON_THE_FRONT), line_accuracy)._replace(is_line=True)
             others = [
                 straight,
                 *(x for x in others if not np.isclose(x.training_rmse, straight.training_rmse, atol=0.0)),
@@ -172,7 +186,7 @@ class _Finder:
             tree,
             self._inputs,
             accuracy,
-            accuracy if is_line else self._accuracy(line.tree),
+            line_accuracy,
             is_exact,
             tuple(sorted([chosen, *others], key=lambda option: option.size)),
             {x.name: (float(x.values.min()), float(x.values.max())) for x in self._columns if not x.is_text},
@@ -192,9 +206,8 @@ class _Finder:
         search.try_fewer_variables()
         if not self._judge.solved:
             fits = regressions(self._centred(self._training), self._in_line, self._functions, search.is_half_over)
-            self._judge.consider_all(
-                self._finalist(*x).tree for x in fits.others if x[1] < 0.01 * self._training.target.var()
-            )
+            limit = _NEARLY_EXACT * self._training.target.var()
+            self._judge.consider_all(self._finalist(fit, error).tree for fit, error in fits.others if error < limit)
         search.go_on()
         search.prune()
         return search.driver, fits
@@ -217,7 +230,7 @@ class _Finder:
             tree = uncentred(round_constants(tree, judge, tidied_sum), self._centres)
         else:
             judge = self._judge_of(self._all.first(_FINAL_ROWS))
-            tree = round_constants(judge.fitted(best.tree, iterations=100), judge, judge.tidied)
+            tree = round_constants(judge.fitted(best.tree, iterations=_FINAL_ITERATIONS), judge, judge.tidied)
             if not judge.admits(judge.weigh(tree)):
                 return best.tree
         return tree if self._all.error(tree) < np.inf else best.tree

@@ -16,10 +16,15 @@ EXACT = 1e-21
 _SIZE_PRICE, _POLE_PRICE = 3.0, 40.0
 _PROBES = 2000
 _OPTIMISM = 1.5
+"""For each unit of complexity, a formula's error is taken to be this many rows' worth larger than it looks."""
 _LAST_DIGIT, _FEW_CONSTANTS = 1e-6, 4
-_MOST_SIMPLIFIED = 10
+_PROMISING = 1e6
+"""A quick fit that comes within so many times the exact error may well become exact with a full one."""
+_QUICK_ITERATIONS, _MOST_SIMPLIFIED = 12, 10
 _MOST_CHECKED = 20_000
+"""Rows on which a candidate must not fail."""
 _MOST_ROWS_THAT_COUNT = 400
+"""With more, a tiny gain would pay for any number of nodes."""
 
 
 class Sample(NamedTuple):
@@ -109,8 +114,8 @@ class Judge:
 
     def consider_all(self, trees: Iterable[Tree], is_out_of_time: Callable[[], bool] = lambda: False) -> None:
         """Simplifying is slow, so each tree is first fitted as it stands, and only the promising ones go on."""
-        fitted = [self.weigh(self.fitted(tree, iterations=12)) for tree in dict.fromkeys(trees)]
-        exact = sorted((x for x in fitted if x.training <= 1e6 * self.floor), key=lambda x: x.tree.size)
+        fitted = [self.weigh(self.fitted(tree, iterations=_QUICK_ITERATIONS)) for tree in dict.fromkeys(trees)]
+        exact = sorted((x for x in fitted if x.training <= _PROMISING * self.floor), key=lambda x: x.tree.size)
         for rank, candidate in enumerate([*exact, *sorted(set(fitted) - set(exact), key=_by_score)][:_MOST_SIMPLIFIED]):
             if rank == 0 or not is_out_of_time():
                 self.consider(candidate.tree)

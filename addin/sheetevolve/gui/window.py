@@ -24,7 +24,11 @@ from sheetevolve.session.session import Session
 from sheetevolve.session.state import Phase
 
 _POINTING = "Select cells {} to fill this field, or type. Enter ends, and Esc cancels."
-_PANEL_WIDTH, _WIDEST, _TALLEST, _FRAME = 670, 1400, 760, 40
+
+# Sizes in pixels. The whole fits a screen of 1366 by 768 at 125%.
+_PANEL_WIDTH, _NARROWEST_PANEL, _SHEET_LIST_WIDTH = 670, 660, 170
+_WIDEST_WINDOW, _TALLEST_WINDOW, _TITLE_BAR = 1400, 760, 40
+_MARGIN, _SPLITTER_WIDTH = 8, 10
 
 
 class Window(QMainWindow):
@@ -42,7 +46,7 @@ class Window(QMainWindow):
         )
         self.commands = Commands(self, session, self._with_edits, open_file)
         self._draft: Draft | None = None
-        """The one that the fields were last given, or gave."""
+        """What the fields show. They are filled again only when the session's draft differs from it."""
         self._is_filling = self._was_running = False
         self._message = session.message
         self._lay_out()
@@ -58,23 +62,23 @@ class Window(QMainWindow):
         chooser.addWidget(QLabel("Sheet"))
         chooser.addWidget(self.sheets)
         self.sheets.setAccessibleName("Sheet")
-        self.sheets.setFixedWidth(170)
+        self.sheets.setFixedWidth(_SHEET_LIST_WIDTH)
         self.tabs.setCornerWidget(corner)
         column = QVBoxLayout(panel := QWidget())
         column.setContentsMargins(0, 0, 0, 0)
         for widget in (self.tabs, self.offer, self.status, self.commands.bar):
             column.addWidget(widget, widget is self.tabs)
-        panel.setMinimumWidth(_PANEL_WIDTH - 10)
-        halves = QSplitter(childrenCollapsible=False, handleWidth=10)
-        halves.setContentsMargins(8, 4, 8, 8)
+        panel.setMinimumWidth(_NARROWEST_PANEL)
+        halves = QSplitter(childrenCollapsible=False, handleWidth=_SPLITTER_WIDTH)
+        halves.setContentsMargins(_MARGIN, _MARGIN // 2, _MARGIN, _MARGIN)
         for part in filter(None, (self.grid, panel)):
             halves.addWidget(part)
         self.setCentralWidget(halves)
         room = self.screen().availableSize()
-        width = min(_WIDEST if self.grid else _PANEL_WIDTH + 16, room.width())
-        self.resize(width, min(_TALLEST, room.height() - _FRAME))
+        width = min(_WIDEST_WINDOW if self.grid else _PANEL_WIDTH + 2 * _MARGIN, room.width())
+        self.resize(width, min(_TALLEST_WINDOW, room.height() - _TITLE_BAR))
         halves.setStretchFactor(0, 1)
-        halves.setSizes([width - _PANEL_WIDTH - 26, _PANEL_WIDTH])
+        halves.setSizes([width - _PANEL_WIDTH - 2 * _MARGIN - _SPLITTER_WIDTH, _PANEL_WIDTH])
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint, self.grid is None)
         self.tabs.setFocus()
 
@@ -112,7 +116,10 @@ class Window(QMainWindow):
             self.session.edit(self._draft)
 
     def _with_edits(self, action: Callable[[], object]) -> None:
-        """A key such as F5 comes while a field is still being typed in, or is pointing at another sheet."""
+        """Runs an action once the session has all that was typed, since F5 may come in the middle of a field.
+
+        Leaving a field that points at another sheet may raise a question. The action is then dropped.
+        """
         self._pass_on_edits()
         question = self.session.question
         if field := self.pointer.field:
@@ -171,7 +178,9 @@ class Window(QMainWindow):
         self.sheets.setCurrentText(session.sheet)
         for widget in (self.model_tab, self.options_tab, self.sheets):
             widget.setEnabled(session.phase is not Phase.RUNNING)
-        self.tabs.setTabText(1, "&Answer (out of date)" if session.is_stale else "&Answer")
+        self.tabs.setTabText(
+            self.tabs.indexOf(self.answer_tab), "&Answer (out of date)" if session.is_stale else "&Answer"
+        )
 
     def _follow_the_run(self) -> None:
         """The room goes to the answer while it runs, and back to the model if that needs mending."""

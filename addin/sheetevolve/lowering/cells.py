@@ -3,7 +3,6 @@
 Where every operand is constant the nodes fold to plain values, so this also is our own way to calculate a sheet.
 """
 
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial, reduce
@@ -19,14 +18,16 @@ from sheetevolve.formula.dependencies import Dependencies, Group, cells_of
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Call, Expression, Reference, TableReference
 from sheetevolve.graph.columns import reduced
-from sheetevolve.graph.nodes import ZERO, Node, input_node
+from sheetevolve.graph.nodes import ZERO, Node
 from sheetevolve.lowering import functions  # noqa: F401  (importing it fills the registry)
 from sheetevolve.lowering.columns import Evaluation, constant_column, joined, rows_in
 from sheetevolve.lowering.context import Downwards
 from sheetevolve.lowering.expressions import formula_context, lower_formula
+from sheetevolve.lowering.failures import CircularReference, NotCompilable, Unsettled
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.lowering.loops import fixed_point
 from sheetevolve.lowering.operands import Array, TallArray, check_size
-from sheetevolve.lowering.scalar import EMPTY, Options, Scalar, Unsupported, constant, filled, number
+from sheetevolve.lowering.scalar import EMPTY, Scalar, Unsupported, constant, filled
 from sheetevolve.lowering.templates import Template, bands_of
 from sheetevolve.workbook.address import LAST_ROW, Area, Cell, whole_sheet
 from sheetevolve.workbook.snapshot import CellIndex
@@ -38,37 +39,6 @@ _TALL_IF_CONSTANT = 16
 _SEES_ERRORS = re.compile(r"\b(?:IS[A-Z]+|IFERROR|IFNA|TYPE)\(", re.IGNORECASE)
 
 
-class Input(NamedTuple):
-    """An adjustable cell. The mirror holds only inside the bounds, which tell OFFSET how far it can go."""
-
-    cell: Cell
-    low: float = -math.inf
-    high: float = math.inf
-    choices: tuple[Value, ...] = ()
-    """If given, the candidate holds a position in this list, and the cell holds that value."""
-    whole: bool = False
-    """Whether it takes whole numbers only, so that they can be joined into text."""
-    decimals: int = 0
-    """If not 0, the candidate counts in units of the cell's last decimal place."""
-    step: int = 1
-    first: int = 0
-    """In those units: the candidate counts steps from the first value."""
-
-    def value(self, gene: float) -> Value:
-        """What the cell holds for this number in a candidate."""
-        if self.choices:
-            return self.choices[int(gene)]
-        gene = gene * self.step + self.first
-        return (gene / 10.0**self.decimals if self.decimals > 0 else gene * 10.0**-self.decimals) + 0.0
-
-    def scalar(self, column: int) -> Scalar:
-        data = input_node(column, self.low, self.high, self.whole)
-        if self.choices:
-            return Options([*map(constant, self.choices)]).pick(data)
-        data = data * self.step + self.first
-        return number(data / 10.0**self.decimals if self.decimals > 0 else data * 10.0**-self.decimals)
-
-
 Lender = Callable[[Expression, Cell, "Lowering"], Rows | None]
 """Calculates one operation of the formula in a cell, or gives None if it cannot."""
 
@@ -78,33 +48,6 @@ class Band(NamedTuple):
 
     block: Block
     column: Scalar
-
-
-class NotCompilable(UserError):
-    def __init__(self, cell: Cell, reason: str) -> None:
-        super().__init__(f"{cell} {reason}, so it cannot be compiled.")
-        self.cell, self.reason = cell, reason
-
-
-def _path(loop: list[Cell]) -> str:
-    return " -> ".join(map(str, [*loop[:6], loop[0]] if len(loop) <= 6 else [*loop[:5], "...", loop[0]]))
-
-
-class CircularReference(UserError):
-    def __init__(self, loop: list[Cell]) -> None:
-        super().__init__(
-            f"{loop[0]} is part of a circular reference ({_path(loop)}). Change one of these formulas so that it no "
-            "longer depends on itself or, if that is meant, switch on iterative calculation in Excel."
-        )
-        self.loop = loop
-
-
-class Unsettled(UserError):
-    def __init__(self, loop: list[Cell]) -> None:
-        super().__init__(
-            f"The loop through {loop[0]} ({_path(loop)}) does not settle, however often it is iterated. "
-            "Change its formulas or inputs so that each round changes it less than the last."
-        )
 
 
 class _Pending(Exception):

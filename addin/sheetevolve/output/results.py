@@ -26,6 +26,8 @@ _CHART_COLUMNS = 1, 4
 _ROWS_ON_THE_PAGE = 20
 _MOST_POINTS = 1000
 _LINE_LENGTH = 125
+"""Characters that fit across the page."""
+_GENE_WIDTH, _MOST_GENE_COLUMNS = 14, 200
 
 
 def results_sheet(report: Report, book: Workbook) -> NewSheet:
@@ -37,7 +39,7 @@ class _Page:
     def __init__(self, report: Report, book: Workbook) -> None:
         outcome, problem = report.outcome, report.outcome.problem
         self._report, self._outcome, self._show = report, outcome, problem.references.show
-        widths = [*_WIDTHS, *[14] * min(problem.space.size, 200)]
+        widths = [*_WIDTHS, *[_GENE_WIDTH] * min(problem.space.size, _MOST_GENE_COLUMNS)]
         self.sheet = sheet = NewSheet(sheet_name(book, problem.model.sheet, "results", replace=True), widths)
         sheet.add(f"Results for {problem.model.sheet}", style=Style.TITLE)
         first, *others = report.sentences()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.draws import OF_RISK
 from sheetevolve.formula.readers import possible_readers
-from sheetevolve.lowering.cells import NotCompilable
+from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.model.storage import PREFIX
 from sheetevolve.output.record import RUN_NAME, record_key
 from sheetevolve.solving.calculation import Calculation, establish_baseline, witnessed

@@ -15,14 +15,15 @@ from sheetevolve.api.job import edited, texts_of
 from sheetevolve.api.result import Result
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
-from sheetevolve.model.definition import Model, with_choices
-from sheetevolve.model.storage import Stored, has_model, load_model
+from sheetevolve.model.definition import with_choices
+from sheetevolve.model.storage import has_model
 from sheetevolve.output.record import record_key
 from sheetevolve.search.stopping import Moment
-from sheetevolve.session.draft import Draft, to_draft
+from sheetevolve.session.draft import Draft
 from sheetevolve.session.hints import Hints, hints_for, with_every_value
-from sheetevolve.session.reading import Reading, read_draft
-from sheetevolve.session.state import Message, Page, Phase, Question, Run, Worker
+from sheetevolve.session.pages import Page, Pages
+from sheetevolve.session.reading import Reading
+from sheetevolve.session.state import Message, Phase, Question, Run, Worker
 from sheetevolve.session.views import View, after, answer_view, progress_view
 from sheetevolve.workbook.address import Area
 from sheetevolve.workbook.labels import label_of
@@ -41,24 +42,30 @@ def _nothing() -> None:
 
 class Session:
     def __init__(self, host: Host, worker: Worker, book: Workbook, sheet: str = "", decimal_mark: str = ".") -> None:
-        self.host, self._worker, self._decimal_mark = host, worker, decimal_mark
+        self.host, self._worker, self._pages = host, worker, Pages(book, decimal_mark)
         self.on_change: Action = _nothing
-        self.book = self.shown = book
-        """As the host has it; and with the values that the user sees."""
+        self.shown = book
+        """The workbook with the values that the user sees."""
         self.phase, self.message, self.hints = Phase.IDLE, Message(), Hints()
         self.question: Question | None = None
         self.run: Run | None = None
         self.progress: View | None = None
         self.finding: Finding | None = None
-        self._pages: dict[str, Page] = {}
         self._after_work: Action | None = None
-        self._finding_is_settled, self._stores_unasked, self._is_polling = True, True, False
+        """What to do once the worker is free: closing waits here for a run to stop."""
+        self._finding_is_unsaved = self._has_tried_to_store = self._is_polling = False
         self._filled: tuple[Workbook, Workbook] | None = None
+        """The last snapshot, and the same with a value for every formula."""
         host.watch = Watch(on_status=lambda text: worker.post(partial(self._say, text)))
         self._open(sheet if sheet in book.sheets else self._first_sheet())
         self._look_for_leftovers()
 
     # What the window shows
+
+    @property
+    def book(self) -> Workbook:
+        """As the host has it."""
+        return self._pages.book
 
     @property
     def page(self) -> Page:
@@ -74,12 +81,12 @@ class Session:
 
     @property
     def has_answer(self) -> bool:
-        """One that can be kept."""
+        """Whether there is a feasible answer to the model as it now stands."""
         return self.run is not None and not self.is_stale and self.run.result.is_feasible
 
     @property
     def can_save(self) -> bool:
-        return self.has_answer or bool(self._changed_pages())
+        return self.has_answer or bool(self._pages.changed())
 
     @property
     def can_report(self) -> bool:
@@ -97,7 +104,7 @@ class Session:
 
     @property
     def has_unsaved_work(self) -> bool:
-        return self._has_unsettled_answer or bool(self._changed_pages() and not self.host.in_excel)
+        return self._has_unsettled_answer or bool(self._pages.changed() and not self.host.in_excel)
 
     # Editing
 
@@ -127,42 +134,16 @@ class Session:
     def _first_sheet(self) -> str:
         return next((x for x in self.book.sheets if has_model(self.book, x)), next(iter(self.book.sheets)))
 
-    def _stored(self) -> Stored:
-        """The workbook's own model of the sheet in view. The message tells of Solver's, or of a broken one."""
-        try:
-            stored = load_model(self.book, self.sheet)
-        except UserError as error:
-            self.message = Message(str(error).partition(" To start again")[0].partition(" Mend it")[0], True)
-            return Stored(Model(self.sheet), "")
-        if stored.solver and stored.solver == replace(stored.model, options=stored.solver.options):
-            self.message = Message("This is the sheet's Solver model.")
-        return stored
-
     def _open(self, sheet: str) -> None:
         self.sheet, self.run, self.question, self.message, self.hints = sheet, None, None, Message(), Hints()
         self._follow_the_workbook()
-        self._renew_hints()
 
     def _follow_the_workbook(self) -> None:
-        """Rows inserted in Excel move the stored model. The page follows, unless it has been edited."""
-        page, message = self._pages.get(self.sheet), self.message
-        stored = self._stored()
-        draft = to_draft(stored.model, self.references, self._decimal_mark)
-        saved = self._read(draft).model
-        if page is None:
-            self._pages[self.sheet] = Page(draft, self._read(draft), saved, stored.solver)
-            return
-        if page.reading.is_whole and not page.is_changed and saved != page.saved:
-            tables = {**draft.tables, "inputs": page.draft.tables["inputs"]}
-            page.draft, page.earlier = replace(page.draft, tables=tables, options=draft.options), []
-            page.saved, page.solver = saved, stored.solver
-        page.reading, self.message = self._read(page.draft), message
-
-    def _read(self, draft: Draft) -> Reading:
-        return read_draft(draft, self.references, self._decimal_mark)
+        self.message = self._pages.follow_workbook(self.sheet) or self.message
+        self._renew_hints()
 
     def _set_draft(self, draft: Draft) -> None:
-        self.page.draft, self.page.reading = draft, self._read(draft)
+        self._pages.set_draft(self.sheet, draft)
         self.message = Message()
         self._renew_hints()
 
@@ -192,8 +173,7 @@ class Session:
         # In Excel a search starts from the answer in the cells. On a file it starts afresh, and may end worse.
         would_lose_it = self.has_answer and self._has_unsettled_answer and not (resume or self.host.in_excel)
         if self.phase is Phase.IDLE and would_lose_it:
-            replies = {"Save": partial(self.save, then=self.start), "Discard": partial(self.restore, self.start)}
-            self._ask("The answer has not been saved, and a new search would replace it.", replies)
+            self._ask_to_save("The answer has not been saved, and a new search would replace it.", self.start)
         elif self.phase is Phase.IDLE:
             self.host.watch.stop.clear()
             self._work(self.host.snapshot, partial(self._search, resume), "Reading the workbook", Phase.RUNNING)
@@ -205,7 +185,7 @@ class Session:
         sheet = self.sheet
         self._adopt(book)
         page, earlier = self.page, self.run.history if resume and self.run else ()
-        reading, stored = page.reading, Stored(page.reading.model, "the window", page.solver)
+        reading, stored = page.reading, page.stored
         if self.sheet != sheet:
             return self._say(
                 f'The sheet "{sheet}" has been renamed or deleted. Check the model, and press Start.', True
@@ -228,9 +208,11 @@ class Session:
         self._work(work, self._finish, "Preparing the model", Phase.RUNNING)
 
     def _as_run(self, result: Result, reading: Reading, history: Sequence[Moment]) -> Run:
-        is_news = result.improved and result.is_feasible
+        is_worth_keeping = result.improved and result.is_feasible
         holds_an_earlier_one = self.host.in_excel and self._has_unsettled_answer
-        return Run(result, answer_view(result, history), reading, history, not (is_news or holds_an_earlier_one))
+        return Run(
+            result, answer_view(result, history), reading, history, not (is_worth_keeping or holds_an_earlier_one)
+        )
 
     def _show_progress(self, view: View) -> None:
         if self.phase is Phase.RUNNING:
@@ -253,7 +235,7 @@ class Session:
 
     def discover(self, cells: str, target: str, inputs: str, method: str, functions: list[str]) -> None:
         def found(finding: "Finding") -> None:
-            self.finding, self._finding_is_settled = finding, False
+            self.finding, self._finding_is_unsaved = finding, True
 
         if self.phase is Phase.IDLE:
             self.host.watch.stop.clear()
@@ -268,9 +250,8 @@ class Session:
             return
         run = self.run if self.has_answer or (with_sheet and self.can_report) else None
         result = run.result if run else None
-        pages = [page for page in self._pages.values() if page.is_changed or (result and page.was_saved)]
-        pages = [page for page in pages if page.reading.is_whole and page.saved.sheet in self.book.sheets]
-        models = [Stored(page.reading.model, "the window", page.solver) for page in pages]
+        pages = self._pages.to_save(with_answer=result is not None)
+        models = [page.stored for page in pages]
         if result:
             model = with_choices(self.page.reading.model, result.problem.layout.choices)
             result = replace(result, stored=result.stored._replace(model=model))
@@ -291,7 +272,7 @@ class Session:
         self._work(work, saved, "Saving")
 
     def _left_out(self) -> str:
-        broken = next((sheet for sheet, page in self._pages.items() if not page.reading.is_whole), None)
+        broken = self._pages.first_unreadable()
         return f' The model on "{broken}" was not saved, because a row cannot be read.' if broken else ""
 
     def restore(self, then: Action = _nothing) -> None:
@@ -315,7 +296,7 @@ class Session:
 
     def add_finding(self, then: Action = _nothing) -> None:
         def added(said: str) -> None:
-            self.message, self._finding_is_settled = Message(said), True
+            self.message, self._finding_is_unsaved = Message(said), False
             then()
 
         if self.phase is Phase.IDLE and (finding := self.finding):
@@ -332,17 +313,17 @@ class Session:
             return
         elif self._has_unsettled_answer:
             self._ask_about_the_answer(self.close)
-        elif broken := [sheet for sheet, page in self._pages.items() if not page.reading.is_whole]:
-            text = f'The model on "{broken[0]}" has a row that cannot be read, so its changes cannot be saved.'
-            self._ask(text, {"Discard changes": partial(self._discard_models, broken[:1])})
-        elif self._changed_pages() and self.host.in_excel and self._stores_unasked:
-            # If Excel refuses, the next pass asks.
-            self.run, self._stores_unasked, self._after_work = None, False, self.close
+        elif broken := self._pages.first_unreadable():
+            text = f'The model on "{broken}" has a row that cannot be read, so its changes cannot be saved.'
+            self._ask(text, {"Discard changes": partial(self._discard_models, [broken])})
+        elif self._pages.changed() and self.host.in_excel and not self._has_tried_to_store:
+            # The models are stored without asking. If Excel refuses them, the next call of `close` asks.
+            self.run, self._has_tried_to_store, self._after_work = None, True, self.close
             self.save()
-        elif changed := self._changed_pages():
+        elif changed := self._pages.changed():
             replies = {"Save": partial(self.save, then=self.close), "Discard": partial(self._discard_models, changed)}
             self._ask(f'The model on "{changed[0]}" has not been saved.', replies)
-        elif not self._finding_is_settled:
+        elif self._finding_is_unsaved:
             add = partial(self.add_finding, self.close)
             self._ask(
                 "The discovered formula has not been saved.", {"Add its sheet": add, "Discard": self._discard_finding}
@@ -360,22 +341,22 @@ class Session:
     def _has_unsettled_answer(self) -> bool:
         return self.run is not None and not self.run.is_settled
 
-    def _changed_pages(self) -> list[str]:
-        return [sheet for sheet, page in self._pages.items() if page.is_changed and sheet in self.book.sheets]
-
     def _discard_models(self, sheets: Sequence[str]) -> None:
         for sheet in sheets:
-            del self._pages[sheet]
+            self._pages.discard(sheet)
         self._open(self.sheet)
         self.close()
 
     def _discard_finding(self) -> None:
-        self._finding_is_settled = True
+        self._finding_is_unsaved = False
         self.close()
 
     def _ask(self, text: str, replies: Mapping[str, Action]) -> None:
         self.question = Question(text, {**replies, "Cancel": _nothing})
         self.on_change()
+
+    def _ask_to_save(self, text: str, then: Action) -> None:
+        self._ask(text, {"Save": partial(self.save, then=then), "Discard": partial(self.restore, then)})
 
     def _ask_about_the_answer(self, then: Action) -> None:
         def kept(_: object) -> None:
@@ -386,10 +367,7 @@ class Session:
             keep = partial(self._work, self.host.leave_cells, kept)
             self._ask("Keep the answer in the cells?", {"Keep": keep, "Restore originals": partial(self.restore, then)})
         elif self.has_answer:
-            self._ask(
-                "The answer has not been saved.",
-                {"Save": partial(self.save, then=then), "Discard": partial(self.restore, then)},
-            )
+            self._ask_to_save("The answer has not been saved.", then)
         else:
             self._ask("The last answer is out of date, and was not saved.", {"Discard": partial(self.restore, then)})
 
@@ -428,24 +406,11 @@ class Session:
     def _adopt(self, book: Workbook | None) -> None:
         if book is None:
             return
-        gone, new = ([x for x in a.sheets if x not in b.sheets] for a, b in ((self.book, book), (book, self.book)))
-        self.book = book
-        if len(gone) == len(new) == 1:
-            self._follow_renaming(gone[0], new[0])
+        self.sheet = self._pages.take_snapshot(book).get(self.sheet, self.sheet)
         if self.sheet in book.sheets:
             self._follow_the_workbook()
-            self._renew_hints()
         else:
             self._open(self._first_sheet())
-
-    def _follow_renaming(self, old: str, new: str) -> None:
-        """What was typed goes with the sheet. An answer under the old name is then out of date."""
-        self.sheet = new if self.sheet == old else self.sheet
-        page = self._pages.pop(old, None)
-        if page and (page.is_changed or not page.reading.is_whole):
-            page.saved = Model(new)
-            page.reading = read_draft(page.draft, References(self.book, new), self._decimal_mark)
-            self._pages[new] = page
 
     def _look_for_leftovers(self) -> None:
         def recover(originals: bool) -> None:
@@ -466,6 +431,8 @@ class Session:
     def _work(
         self, work: Callable[[], T], done: Callable[[T], object], doing: str = "", phase: Phase = Phase.BUSY
     ) -> None:
+        """Runs `work` on the worker, in `phase` and with `doing` as the message. Then the session is idle again."""
+
         def ended(outcome: Action) -> None:
             self.phase, self.progress, self.message = Phase.IDLE, None, Message()
             outcome()

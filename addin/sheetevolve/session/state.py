@@ -1,15 +1,13 @@
 """The values that a session's state is made of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol, TypeVar
 
 from sheetevolve.api.result import Result
 from sheetevolve.errors import UserError
-from sheetevolve.model.definition import Model
 from sheetevolve.search.stopping import Moment
-from sheetevolve.session.draft import Draft
 from sheetevolve.session.reading import Reading
 from sheetevolve.session.views import View
 
@@ -42,25 +40,6 @@ class Message(NamedTuple):
 class Question(NamedTuple):
     text: str
     replies: Mapping[str, Callable[[], object]]
-
-
-@dataclass
-class Page:
-    """One sheet's model."""
-
-    draft: Draft
-    reading: Reading
-    saved: Model
-    """As the workbook has it."""
-    solver: Model | None
-    earlier: list[Draft] = field(default_factory=list)
-    """For Undo."""
-    was_saved: bool = False
-    """By this session. An answer that was found before then builds on a file that lacks it."""
-
-    @property
-    def is_changed(self) -> bool:
-        return self.reading.model != self.saved
 
 
 @dataclass(frozen=True)

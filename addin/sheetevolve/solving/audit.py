@@ -13,8 +13,10 @@ from sheetevolve.formula.pinning import VOLATILE, Pinning
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.graph.doubts import doubts_about
 from sheetevolve.graph.nodes import input_node
-from sheetevolve.lowering.cells import CircularReference, Input, Lowering, NotCompilable
+from sheetevolve.lowering.cells import Lowering
 from sheetevolve.lowering.columns import Evaluation
+from sheetevolve.lowering.failures import CircularReference, NotCompilable
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.lowering.scalar import constant, number
 from sheetevolve.solving.mirror import without_collection
 from sheetevolve.tape.assembly import assemble

@@ -20,8 +20,9 @@ from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.pinning import VOLATILE
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Call, Expression, walk
-from sheetevolve.lowering.cells import Band, CircularReference, Lender, Lowering
+from sheetevolve.lowering.cells import Band, Lender, Lowering
 from sheetevolve.lowering.columns import fixed_values
+from sheetevolve.lowering.failures import CircularReference
 from sheetevolve.lowering.registry import FUNCTIONS
 from sheetevolve.lowering.scalar import Scalar
 from sheetevolve.solving.verdict import Disagrees, Unchecked, Verdict, worst

@@ -10,7 +10,7 @@ import numpy as np
 from sheetevolve.engines.ironcalc import EngineFailed
 from sheetevolve.engines.live import LiveSheet
 from sheetevolve.errors import UserError
-from sheetevolve.lowering.cells import NotCompilable
+from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.solving.compiled import Compiled, trials_a_second
 from sheetevolve.solving.diagnosis import NeedsExcel, failure, foreign_part
 from sheetevolve.solving.evaluators import MirrorEvaluator, RecalculatingEvaluator, by_ironcalc, by_our_functions

@@ -11,7 +11,7 @@ import numpy as np
 
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.syntax import ArrayLiteral
-from sheetevolve.lowering.cells import Input
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.lowering.scalar import plain_number
 from sheetevolve.model.definition import Genes, Model
 from sheetevolve.model.validation import reversed_bounds

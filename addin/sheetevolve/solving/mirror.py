@@ -14,8 +14,10 @@ from sheetevolve.graph.columns import stacked
 from sheetevolve.graph.doubts import any_doubt
 from sheetevolve.graph.nodes import Node
 from sheetevolve.graph.rewriting import with_constant_inputs
-from sheetevolve.lowering.cells import Band, Input, NotCompilable
+from sheetevolve.lowering.cells import Band
 from sheetevolve.lowering.columns import Evaluation
+from sheetevolve.lowering.failures import NotCompilable
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.lowering.scalar import Scalar, by_text, plain_number
 from sheetevolve.solving.calculation import Calculation
 from sheetevolve.solving.slice import Slice, SliceLowering

@@ -17,7 +17,8 @@ from sheetevolve.graph.flat import flatten
 from sheetevolve.graph.nodes import Node, require
 from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.simplifying import NONE
-from sheetevolve.lowering.cells import Input, NotCompilable
+from sheetevolve.lowering.failures import NotCompilable
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.search.space import Floats
 from sheetevolve.solving.evaluators import RecalculatingEvaluator
 from sheetevolve.solving.mirror import Mirror, compile_slice

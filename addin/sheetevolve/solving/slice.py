@@ -11,7 +11,8 @@ from sheetevolve.formula.dependencies import Dependencies, cells_of
 from sheetevolve.formula.draws import DRAWS, Draws
 from sheetevolve.formula.pinning import Pinning
 from sheetevolve.formula.resolver import Resolver
-from sheetevolve.lowering.cells import Input, Lowering
+from sheetevolve.lowering.cells import Lowering
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.solving.calculation import Baseline, Calculation, establish_baseline, lender, verdict_on, witnessed
 from sheetevolve.solving.verdict import Verdict
 from sheetevolve.workbook.address import Area, Cell

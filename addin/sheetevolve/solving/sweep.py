@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from sheetevolve.lowering.cells import Input, NotCompilable
+from sheetevolve.lowering.failures import NotCompilable
+from sheetevolve.lowering.inputs import Input
 from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.mirror import Mirror, compile_slice
 from sheetevolve.solving.slice import Slice, random_cells
