@@ -21,11 +21,11 @@ from scipy.optimize import differential_evolution
 
 from benchmarks.mirror_speed import SAMPLE
 from benchmarks.sheets import landscape
-from sheetevolve.api.job import Job, Settings
+from sheetevolve.evaluators.recalculation import by_ironcalc
+from sheetevolve.formulation.space import Kind
+from sheetevolve.hosts.job import Job, Settings
 from sheetevolve.search.driver import Driver
-from sheetevolve.search.space import Kind
 from sheetevolve.solving.compiled import Compiled
-from sheetevolve.solving.evaluators import by_ironcalc
 from sheetevolve.workbook.reading import read_workbook
 from workbooks.polynom import Floats
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from benchmarks.peer import rate
-from sheetevolve.api.job import Job
+from sheetevolve.evaluators.recalculation import by_ironcalc
+from sheetevolve.hosts.job import Job
 from sheetevolve.solving.compiled import Compiled
-from sheetevolve.solving.evaluators import by_ironcalc
 
 
 def ratio(path: Path, sheet: str) -> float:

@@ -4,10 +4,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from sheetevolve.calculation.audit import audit
 from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Call, walk
 from sheetevolve.lowering.registry import FUNCTIONS
-from sheetevolve.solving.audit import audit
 from sheetevolve.workbook.reading import read_workbook
 
 

@@ -16,11 +16,11 @@ import xlwings
 
 from benchmarks.peer import report
 from benchmarks.sheets import write_cells
-from sheetevolve.api.excel_host import ExcelHost
-from sheetevolve.api.job import build_model
 from sheetevolve.excel import connection
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import Com
+from sheetevolve.hosts.excel_host import ExcelHost
+from sheetevolve.hosts.job import build_model
 from tests.excel.calc import UNDER_WINE
 from tests.excel.office import Office
 from tests.windows.sharing import only_excel

@@ -11,7 +11,7 @@ from scipy.stats import norm
 
 import sheetevolve
 from benchmarks.peer import cells_of, rate, recalculator, report
-from sheetevolve.api.job import Job
+from sheetevolve.hosts.job import Job
 from sheetevolve.workbook.converting import find_libreoffice
 from workbooks import recipes
 from workbooks.page import build

@@ -10,8 +10,8 @@ from distributed import LocalCluster
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.batching import executors
-from sheetevolve.solving import sweep
+from sheetevolve.batching import executors
+from sheetevolve.evaluators import sweep
 from tests.conftest import ROOT, saved_values
 from tests.solving.test_workbook_cases import written_with_values
 

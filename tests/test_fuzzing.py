@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.job import Job, build_model
+from sheetevolve.hosts.job import Job, build_model
 from sheetevolve.workbook.package import Package
 from sheetevolve.workbook.reading import parse_workbook, read_workbook
 from tests.formula.test_parser import PIECES

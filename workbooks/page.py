@@ -10,9 +10,9 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.utility import xl_cell_to_rowcol
 
-from sheetevolve.api.job import Settings, build_model
+from sheetevolve.calculation.slice import cut_slice
+from sheetevolve.hosts.job import Settings, build_model
 from sheetevolve.model.storage import PREFIX, model_names
-from sheetevolve.solving.slice import cut_slice
 from sheetevolve.workbook.patching import replace_names, workbook_child, write_values
 from sheetevolve.workbook.reading import parse_workbook
 

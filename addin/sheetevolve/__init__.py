@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from sheetevolve.api.batch import batch
     from sheetevolve.api.discover import discover
     from sheetevolve.api.mirror import Mirror, compile_mirror
-    from sheetevolve.api.result import Result
     from sheetevolve.api.search import Budget, Group, Integer, Order, Real, Search
     from sheetevolve.api.solve import solve
+    from sheetevolve.hosts.result import Result
 
 __all__ = [
     "Budget",
@@ -30,18 +30,18 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Mirror": "mirror",
-    "compile_mirror": "mirror",
-    "Result": "result",
-    "solve": "solve",
-    "discover": "discover",
-    "batch": "batch",
+    "Mirror": "api.mirror",
+    "compile_mirror": "api.mirror",
+    "Result": "hosts.result",
+    "solve": "api.solve",
+    "discover": "api.discover",
+    "batch": "api.batch",
 }
-_MODULES |= dict.fromkeys(("Budget", "Group", "Integer", "Order", "Real", "Search"), "search")
+_MODULES |= dict.fromkeys(("Budget", "Group", "Integer", "Order", "Real", "Search"), "api.search")
 
 
 def __getattr__(name: str) -> object:
     """Imports on first use, so that `--help` and the ribbon's launcher do not wait for Numba."""
     if name not in _MODULES:
         raise AttributeError(f"module 'sheetevolve' has no attribute {name!r}")
-    return getattr(import_module(f"sheetevolve.api.{_MODULES[name]}"), name)
+    return getattr(import_module(f"sheetevolve.{_MODULES[name]}"), name)

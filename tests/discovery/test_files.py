@@ -4,7 +4,7 @@ import pytest
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.discover import read_table
+from sheetevolve.hosts.finding import read_table
 from sheetevolve.tables.finding import Source
 from sheetevolve.workbook.reading import read_workbook
 from tests.conftest import ROOT, opens_in_ironcalc

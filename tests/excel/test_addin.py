@@ -68,7 +68,7 @@ def test_on_macos_a_formula_is_evaluated_in_its_own_workbook():
 def test_samples_and_the_manual_open_through_the_shell(cli, monkeypatch, tmp_path):
     opened = []
     monkeypatch.setattr("webbrowser.open", opened.append)
-    monkeypatch.setattr("sheetevolve.api.examples.user_documents_path", lambda: tmp_path)
+    monkeypatch.setattr("sheetevolve.hosts.examples.user_documents_path", lambda: tmp_path)
     assert [cli("gui", flag).code for flag in ("--samples", "--manual")] == [0, 0]
     assert opened[0] == (tmp_path / "sheetevolve samples" / "GHSAMPLE.xlsx").as_uri()
     page = Path(url2pathname(urlparse(opened[1]).path))

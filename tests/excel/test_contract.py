@@ -9,12 +9,12 @@ import xlwings
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.excel_host import ExcelHost
-from sheetevolve.api.job import build_model
-from sheetevolve.api.self_test import self_test
 from sheetevolve.cli.macro import solve_with_flags
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import for_this_system
+from sheetevolve.hosts.excel_host import ExcelHost
+from sheetevolve.hosts.job import build_model
+from sheetevolve.hosts.self_test import self_test
 from sheetevolve.model.storage import load_model
 from sheetevolve.workbook.address import Area
 from tests.excel.calc import UNDER_WINE

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from sheetevolve import UserError
-from sheetevolve.api.excel_host import WAITING, ExcelHost
-from sheetevolve.api.job import build_model
 from sheetevolve.errors import CellError
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import AppleScript, Com
+from sheetevolve.hosts.excel_host import WAITING, ExcelHost
+from sheetevolve.hosts.job import build_model
 from sheetevolve.model.storage import load_model
 from sheetevolve.workbook.address import Area
 

@@ -6,12 +6,12 @@ import openpyxl
 import pytest
 
 import sheetevolve
-from sheetevolve.api.excel_host import ExcelHost
-from sheetevolve.api.host import FileHost
 from sheetevolve.excel.journal import Journal, write_journal
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import Com
 from sheetevolve.excel.place import Place
+from sheetevolve.hosts.excel_host import ExcelHost
+from sheetevolve.hosts.host import FileHost
 from sheetevolve.model.storage import load_model
 from sheetevolve.workbook.reading import read_workbook
 from tests.conftest import saved_values
@@ -279,7 +279,7 @@ def test_with_no_excel_it_offers_the_samples(qtbot, monkeypatch, tmp_path):
     from sheetevolve.gui.application import Desk
 
     monkeypatch.setattr("sheetevolve.excel.connection._running", list)
-    monkeypatch.setattr("sheetevolve.api.examples.user_documents_path", lambda: tmp_path)
+    monkeypatch.setattr("sheetevolve.hosts.examples.user_documents_path", lambda: tmp_path)
     (desk := Desk()).open(Place())
     qtbot.waitUntil(lambda: bool(desk.welcome), timeout=60_000)
     desk.welcome.links["RECIPES.xlsx"].click()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sheetevolve.calculation.baseline import KnownCells, lender
 from sheetevolve.engines.ironcalc import IronCalc
 from sheetevolve.errors import CellError
 from sheetevolve.formula.dependencies import Dependencies
@@ -12,7 +13,6 @@ from sheetevolve.graph.doubts import doubts_about
 from sheetevolve.lowering.cells import Lowering
 from sheetevolve.lowering.columns import full_values
 from sheetevolve.lowering.inputs import Input
-from sheetevolve.solving.calculation import KnownCells, lender
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell, position_of
 from sheetevolve.workbook.package import Package

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks.formula_corpus import count_formulas
-from sheetevolve.api.job import Job
-from sheetevolve.search.space import Kind
-from sheetevolve.solving.evaluators import by_ironcalc
-from sheetevolve.solving.layout import as_number
+from sheetevolve.calculation.numbers import as_number
+from sheetevolve.evaluators.recalculation import by_ironcalc
+from sheetevolve.formulation.space import Kind
+from sheetevolve.hosts.job import Job
 from sheetevolve.solving.notes import Check
 from tests.conftest import CORPUS, needs_corpus
 

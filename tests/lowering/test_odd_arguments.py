@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+from sheetevolve.calculation.baseline import establish_baseline, witnessed
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.lowering.columns import full_values
 from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.lowering.registry import FUNCTIONS
-from sheetevolve.solving.calculation import establish_baseline, witnessed
 from tests.lowering.scratch import HOME, INPUTS, lower, scratch_book
 
 # A1:A3 evolve. B holds numbers and C texts. D1:D5 hold TRUE, a text, #N/A, a blank and a number. E is empty.

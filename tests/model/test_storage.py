@@ -7,8 +7,8 @@ from openpyxl.workbook.defined_name import DefinedName
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.job import build_model
 from sheetevolve.formula.references import References
+from sheetevolve.hosts.job import build_model
 from sheetevolve.model.flags import describe
 from sheetevolve.model.storage import load_model, model_names
 from sheetevolve.workbook.reading import read_workbook

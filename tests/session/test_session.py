@@ -9,11 +9,11 @@ import pytest
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.excel_host import ExcelHost
-from sheetevolve.api.host import FileHost
 from sheetevolve.excel.live_book import LiveBook
 from sheetevolve.excel.native import Com
 from sheetevolve.formula.references import References
+from sheetevolve.hosts.excel_host import ExcelHost
+from sheetevolve.hosts.host import FileHost
 from sheetevolve.model.options import Options
 from sheetevolve.model.storage import load_model
 from sheetevolve.session.draft import to_draft

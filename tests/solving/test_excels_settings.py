@@ -9,8 +9,8 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.formula import ArrayFormula
 
 import sheetevolve
+from sheetevolve.calculation.slice import cut_slice
 from sheetevolve.errors import CellError
-from sheetevolve.solving.slice import cut_slice
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.number_formats import Precision, shown_precision
 from sheetevolve.workbook.reading import read_workbook

@@ -38,7 +38,7 @@ def test_any_mix_of_kinds_stays_valid_and_text_stays_text(make_book, method):
 
 @BOTH
 def test_every_candidate_is_valid(make_book, method, monkeypatch):
-    from sheetevolve.api.job import Job
+    from sheetevolve.hosts.job import Job
 
     job = Job.open(
         mixed_book(make_book), "Sheet", {"minimize": "G1", "method": method, "generations": 150, **MIXED_MODEL}

@@ -5,8 +5,8 @@ import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
 import sheetevolve
-from sheetevolve.solving.slice import cut_slice
-from sheetevolve.solving.verdict import Disagrees
+from sheetevolve.calculation.slice import cut_slice
+from sheetevolve.calculation.verdict import Disagrees
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 

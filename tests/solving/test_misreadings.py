@@ -5,8 +5,8 @@ import xlsxwriter
 from openpyxl.worksheet.formula import ArrayFormula
 
 import sheetevolve
-from sheetevolve.solving.slice import cut_slice
-from sheetevolve.solving.sweep import with_inputs
+from sheetevolve.calculation.slice import cut_slice
+from sheetevolve.evaluators.sweep import with_inputs
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 from tests.conftest import saved_values

@@ -7,7 +7,7 @@ import pytest
 
 import sheetevolve
 from sheetevolve.search import portfolio
-from sheetevolve.search.members.descent import Descent
+from sheetevolve.search.methods.descent import Descent
 from sheetevolve.search.protocol import Stop
 
 FORMS = [

@@ -9,9 +9,9 @@ import win32con
 import win32gui
 
 from sheetevolve import UserError
-from sheetevolve.api.job import build_model
 from sheetevolve.excel import connection, installer
 from sheetevolve.excel.place import Place
+from sheetevolve.hosts.job import build_model
 from sheetevolve.model.storage import PREFIX, model_names
 from sheetevolve.workbook.address import Area
 from sheetevolve.workbook.reading import read_workbook

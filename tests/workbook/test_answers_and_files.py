@@ -12,7 +12,7 @@ import pytest
 
 import sheetevolve
 from sheetevolve import UserError
-from sheetevolve.api.job import Job
+from sheetevolve.hosts.job import Job
 from sheetevolve.output.record import read_record
 from sheetevolve.workbook.address import Cell, quote_sheet
 from sheetevolve.workbook.csv_files import read_csv

@@ -8,11 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sheetevolve.api.batching.executors import cluster, local_processes, run_all
-from sheetevolve.api.batching.ledger import Ledger
-from sheetevolve.api.batching.planning import plan, workbooks_in
-from sheetevolve.api.batching.summary import SUFFIXES, summary_bytes
-from sheetevolve.api.batching.task import Row, Task
+from sheetevolve.batching.executors import cluster, local_processes, run_all
+from sheetevolve.batching.ledger import Ledger
+from sheetevolve.batching.planning import plan, workbooks_in
+from sheetevolve.batching.summary import SUFFIXES, summary_bytes
+from sheetevolve.batching.task import Row, Task
 from sheetevolve.errors import UserError
 from sheetevolve.workbook.saving import check_writable
 

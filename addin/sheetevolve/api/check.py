@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from sheetevolve.api.job import Job
-from sheetevolve.api.result import plain
+from sheetevolve.calculation.audit import Audit, audit
 from sheetevolve.errors import UserError
+from sheetevolve.evaluators.recalculation import MirrorEvaluator
+from sheetevolve.hosts.job import Job
+from sheetevolve.hosts.result import plain
 from sheetevolve.model.flags import describe
 from sheetevolve.output.wording import check_text, note_text
-from sheetevolve.solving.audit import Audit, audit
 from sheetevolve.solving.choosing import total_failure
 from sheetevolve.solving.compiled import trials_a_second
 from sheetevolve.solving.confirmation import confirm
-from sheetevolve.solving.evaluators import MirrorEvaluator
 from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.tape.listing import listing

@@ -7,21 +7,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sheetevolve.calculation.numbers import as_number
+from sheetevolve.calculation.slice import cut_slice
+from sheetevolve.calculation.verdict import Disagrees, worst
 from sheetevolve.errors import UserError
+from sheetevolve.evaluators.mirror import Mirror as CompiledSlice
+from sheetevolve.evaluators.mirror import compile_slice
+from sheetevolve.evaluators.recalculation import MirrorEvaluator
+from sheetevolve.evaluators.verification import probe_count, verify
 from sheetevolve.formula.references import References
+from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space
+from sheetevolve.graph.memory import without_collection
 from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.lowering.inputs import Input
 from sheetevolve.model.storage import choose_sheet
 from sheetevolve.model.validation import unadjustable
-from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.solving.choosing import as_obstacle
-from sheetevolve.solving.evaluators import MirrorEvaluator
-from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.mirror import Mirror as CompiledSlice
-from sheetevolve.solving.mirror import compile_slice, without_collection
-from sheetevolve.solving.slice import cut_slice
-from sheetevolve.solving.verdict import Disagrees, worst
-from sheetevolve.solving.verification import probe_count, verify
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.reading import read_workbook
 

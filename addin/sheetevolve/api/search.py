@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sheetevolve.errors import UserError
+from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space
 from sheetevolve.output.stops import stop_reason
 from sheetevolve.search.driver import Driver
 from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.repair import Repair
-from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 
 
 class Real(NamedTuple):

@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from sheetevolve.api.job import Job
-from sheetevolve.api.result import Result
+from sheetevolve.hosts.job import Job
+from sheetevolve.hosts.result import Result
 from sheetevolve.solving.choosing import Setup
 
 
@@ -29,9 +29,9 @@ def solve(
     """
     if hasattr(book, "sheets"):
         # A run on a file need not wait for these.
-        from sheetevolve.api.scripting import solve_open
         from sheetevolve.excel.live_book import LiveBook
         from sheetevolve.excel.native import for_this_system
+        from sheetevolve.hosts.scripting import solve_open
 
         return solve_open(
             LiveBook(book, for_this_system()), sheet, settings, Setup(evaluator, threads), resume, cancelled

@@ -38,7 +38,7 @@ def install() -> None:
     for path in installer.install(installer.Places.here(), Path(sys.executable)):
         out.print(f"Wrote {path}")
     announce_compiling()
-    import sheetevolve.api.host  # noqa: F401  (compiles now, so that the first click is quick)
+    import sheetevolve.hosts.host  # noqa: F401  (compiles now, so that the first click is quick)
 
     out.print("Restart Excel, and look for the SheetEvolve tab.", style="bold")
 
@@ -66,8 +66,8 @@ def doctor() -> None:
 
     sound = all([*map(report, examine(Places.here()))])
     announce_compiling()
-    from sheetevolve.api.self_test import self_test
     from sheetevolve.excel import calling, connection, native
+    from sheetevolve.hosts.self_test import self_test
 
     while_busy = cache(lambda: out.print(calling.WAITING))
     try:

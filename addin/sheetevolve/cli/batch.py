@@ -45,7 +45,7 @@ def batch(
         require_extra("cluster", "distributed")
     announce_compiling()
     from sheetevolve.api.batch import batch as run_batch
-    from sheetevolve.api.batching.summary import as_json as rows_as_json
+    from sheetevolve.batching.summary import as_json as rows_as_json
 
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with (

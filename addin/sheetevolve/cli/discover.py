@@ -19,7 +19,7 @@ from sheetevolve.discovery.functions import OPTIONAL
 from sheetevolve.errors import EXIT_INTERRUPTED
 
 if TYPE_CHECKING:
-    from sheetevolve.api.discover import Finding
+    from sheetevolve.hosts.finding import Finding
 
 Columns = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Headings or letters: a,b,c or B:F.")]
 
@@ -47,11 +47,11 @@ def discover(
 ) -> None:
     """Find a formula that predicts one column from the others, and write it to a new sheet."""
     announce_compiling()
-    from sheetevolve.api.discover import Finding, read_table
-    from sheetevolve.api.result import output_path, plot_path
     from sheetevolve.discovery.finder import find
     from sheetevolve.discovery.request import Request
-    from sheetevolve.solving.mirror import without_collection
+    from sheetevolve.graph.memory import without_collection
+    from sheetevolve.hosts.finding import Finding, read_table
+    from sheetevolve.hosts.result import output_path, plot_path
     from sheetevolve.tables.finding import Source
 
     with without_collection():

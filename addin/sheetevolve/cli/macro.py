@@ -50,7 +50,7 @@ def solve_with_flags(live: LiveBook, active_sheet: str, flags: str) -> tuple[int
         evaluator: Evaluator = "auto",
         threads: Threads = None,
     ) -> None:
-        from sheetevolve.api.scripting import solve_open
+        from sheetevolve.hosts.scripting import solve_open
         from sheetevolve.solving.choosing import Setup
 
         result = solve_open(live, sheet or active_sheet, settings, Setup(evaluator, threads), resume)

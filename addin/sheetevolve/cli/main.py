@@ -60,9 +60,9 @@ def solve(
 ) -> None:
     """Find the best values for a workbook's adjustable cells, and save a copy that holds them."""
     announce_compiling()
-    from sheetevolve.api.job import Job
-    from sheetevolve.api.result import output_path, plot_path
     from sheetevolve.cli.summary import print_model, print_result, progress_text
+    from sheetevolve.hosts.job import Job
+    from sheetevolve.hosts.result import output_path, plot_path
 
     with status_line() as show:
         job = Job.open(book, sheet, settings, evaluator, threads, show)
@@ -99,8 +99,8 @@ def check(
     """Show the model, its structure and speed, and anything that would spoil a run."""
     announce_compiling()
     from sheetevolve.api.check import audit_file, audit_json, check_job, tape_lines
-    from sheetevolve.api.job import Job
     from sheetevolve.cli.summary import print_audit, print_checkup, print_model
+    from sheetevolve.hosts.job import Job
 
     if all_formulas:
         audit = audit_file(book, sheet)
@@ -120,7 +120,7 @@ def check(
 @app.command(epilog=_examples("examples samples"))
 def examples(folder: Annotated[Path, Argument(metavar="FOLDER", help="It is made if need be.")]) -> None:
     """Copy the sample workbooks to a folder."""
-    from sheetevolve.api.examples import copy_examples
+    from sheetevolve.hosts.examples import copy_examples
 
     for path in copy_examples(folder):
         out.print(str(path))
@@ -140,8 +140,8 @@ def gui(
     if samples or manual:
         import webbrowser
 
-        from sheetevolve.api.examples import own_samples
         from sheetevolve.api.manual import write_manual
+        from sheetevolve.hosts.examples import own_samples
 
         # Through the shell, because an Excel that a program starts loads no add-ins.
         webbrowser.open((write_manual() if manual else own_samples()[0]).as_uri())

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from sheetevolve.api.check import Checkup
-from sheetevolve.api.job import Job
-from sheetevolve.api.result import Result
+from sheetevolve.calculation.audit import Audit
 from sheetevolve.cli.terminal import MOST_ROWS, out, print_table
+from sheetevolve.hosts.job import Job
+from sheetevolve.hosts.result import Result
 from sheetevolve.model.flags import describe
 from sheetevolve.output.wording import remarks, state_text
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.stopping import Moment
-from sheetevolve.solving.audit import Audit
 from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.outcome import in_sheet_terms
 from sheetevolve.workbook.values import display

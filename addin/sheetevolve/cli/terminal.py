@@ -104,6 +104,6 @@ def status_line() -> Iterator[Callable[[str], None]]:
 
 def announce_compiling() -> None:
     """Call before the kernels are imported."""
-    from sheetevolve.api.warmup import on_first_compilation
+    from sheetevolve.hosts.warmup import on_first_compilation
 
     on_first_compilation(lambda: err.print("Compiling for this computer. This happens once, and takes about a minute."))

@@ -5,7 +5,7 @@ from collections import Counter
 
 from sheetevolve.discovery.kernel import Symbol
 from sheetevolve.discovery.tree import Tree, apply, number, variable
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _ZERO, _ONE = number(0), number(1)
 

@@ -8,8 +8,8 @@ from sheetevolve.discovery.judge import Judge
 from sheetevolve.discovery.kernel import Symbol, predict
 from sheetevolve.discovery.request import Request, drive
 from sheetevolve.discovery.tree import Tree, apply, number, unflatten
+from sheetevolve.formulation.space import Floats
 from sheetevolve.search.driver import Driver
-from sheetevolve.search.space import Floats
 
 _ROWS = 512
 

@@ -14,7 +14,7 @@ from sheetevolve.discovery.finder import FEWEST_ROWS
 from sheetevolve.errors import UserError
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.resolver import Resolver
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 from sheetevolve.tables.finding import DataTable, Source, find_table, loosely
 from sheetevolve.tables.totals import summary_rows
 from sheetevolve.workbook.address import Area

@@ -7,7 +7,7 @@ import numpy as np
 
 from sheetevolve.discovery.kernel import Symbol
 from sheetevolve.discovery.tree import Tree, apply, number, variable
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _KNOTS = np.linspace(0.1, 0.9, 9)
 _MOST_IN_RATIOS = 12

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sheetevolve.formula.syntax import Call, Chain, Expression, Literal, Unary
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 MOST_VALUES = 40
 """Of a text column."""

@@ -27,9 +27,9 @@ from sheetevolve.discovery.regression import (
 from sheetevolve.discovery.request import Request
 from sheetevolve.discovery.tree import Tree, number
 from sheetevolve.errors import UserError
+from sheetevolve.formulation.space import Flags, Floats
 from sheetevolve.search.driver import Driver, one_blas_thread
 from sheetevolve.search.protocol import Conclusion, Stop
-from sheetevolve.search.space import Flags, Floats
 from sheetevolve.search.stopping import Moment
 
 FEWEST_ROWS = 10

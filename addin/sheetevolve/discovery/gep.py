@@ -12,9 +12,9 @@ import numpy as np
 from sheetevolve.discovery.gp import roulette
 from sheetevolve.discovery.kernel import UNIT, Symbol, express
 from sheetevolve.discovery.tree import tokens
+from sheetevolve.formulation.space import Floats
 from sheetevolve.jit import jit
 from sheetevolve.search.protocol import Conclusion, Memory, Method, Scores, Stop
-from sheetevolve.search.space import Floats
 
 
 class Rates(NamedTuple):

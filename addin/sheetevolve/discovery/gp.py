@@ -7,8 +7,8 @@ import numpy as np
 
 from sheetevolve.discovery.kernel import CROSSOVER, MUTATION, REPRODUCTION, Symbol, breed, edit_distances, ramped
 from sheetevolve.discovery.tree import sizes, tokens
+from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.search.protocol import Conclusion, Memory, Method, Scores, Stop
-from sheetevolve.search.space import Floats, Wholes
 
 ARITHMETIC = frozenset({Symbol.ADD, Symbol.SUBTRACT, Symbol.MULTIPLY, Symbol.SAFE_DIVIDE})
 

@@ -9,7 +9,7 @@ import numpy as np
 from sheetevolve.discovery.algebra import simplify
 from sheetevolve.discovery.kernel import UNIT, Symbol, fit, predict
 from sheetevolve.discovery.tree import Tree, unflatten
-from sheetevolve.search.space import Flags, Floats, Wholes
+from sheetevolve.formulation.space import Flags, Floats, Wholes
 
 EXACT = 1e-21
 """A mean squared error below this share of the target's mean square is rounding."""

@@ -10,8 +10,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from sheetevolve.formulation.space import Flags, Floats, Wholes
 from sheetevolve.jit import jit
-from sheetevolve.search.space import Flags, Floats, Wholes
 from sheetevolve.tape import vector_maths
 
 UNIT = 2.0**1000

@@ -8,8 +8,8 @@ from sheetevolve.discovery.gp import tournaments
 from sheetevolve.discovery.judge import Sample
 from sheetevolve.discovery.kernel import CROSSOVER, END, MUTATION, NUDGE, Symbol, breed, fit, ramped
 from sheetevolve.discovery.tree import Tree, apply, number, pack, sizes, tokens, unflatten
+from sheetevolve.formulation.space import Floats
 from sheetevolve.search.protocol import Conclusion, Memory, Method, Scores, Stop
-from sheetevolve.search.space import Floats
 
 _POPULATION, _LONGEST, _DEEPEST = 300, 45, 12
 _ITERATIONS = 5

@@ -8,7 +8,7 @@ import numpy as np
 from sheetevolve.discovery.judge import Candidate, Judge, Sample
 from sheetevolve.discovery.kernel import UNIT, Symbol, fit
 from sheetevolve.discovery.tree import Tree, apply, number, unflatten
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _ROUNDING_ROWS, _MOST_ROUNDS, _MANY_CONSTANTS = 1500, 3, 12
 

@@ -10,7 +10,7 @@ from sheetevolve.discovery.kernel import Symbol
 from sheetevolve.discovery.sparse import backward, coefficients, forward
 from sheetevolve.discovery.terms import Library, Terms, joined, product_of
 from sheetevolve.discovery.tree import Tree, apply, number, variable, weighted_sum
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _LIBRARY_ROWS, _POLYNOMIAL_ROWS = 72, 400
 _MOST_TERMS = 12

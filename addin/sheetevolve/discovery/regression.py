@@ -12,7 +12,7 @@ from sheetevolve.discovery.judge import Sample
 from sheetevolve.discovery.kernel import Symbol, predict
 from sheetevolve.discovery.stepwise import Stepwise
 from sheetevolve.discovery.tree import Tree, apply, number, pack, variable
-from sheetevolve.search.space import Flags, Floats
+from sheetevolve.formulation.space import Flags, Floats
 
 MOST_TERMS = 12
 """With the constant."""

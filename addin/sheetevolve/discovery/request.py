@@ -8,10 +8,10 @@ import numpy as np
 from sheetevolve.discovery.kernel import Symbol
 from sheetevolve.discovery.tree import FUNCTIONS, read_functions
 from sheetevolve.errors import UserError
+from sheetevolve.formulation.space import Floats
 from sheetevolve.search.driver import Driver, Progress
 from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.protocol import Method
-from sheetevolve.search.space import Floats
 
 METHODS = {"auto": 300, "gp": 100, "gep": 2000}
 """With the generations that each gets when no time limit is given."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _EXACT = 1e-22
 _SIZE_PRICE = 1.0

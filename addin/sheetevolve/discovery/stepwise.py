@@ -11,7 +11,7 @@ import numpy as np
 from sheetevolve.discovery.factors import Factor, factors_of, near
 from sheetevolve.discovery.kernel import Symbol, predict
 from sheetevolve.discovery.tree import Tree, apply, pack
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 Term = tuple[int, ...]
 """The numbers of its factors, in order."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _MOST_WEIGHTS, _ROWS_FOR_A_WEIGHT, _MOST_NEURONS = 190, 2.0, 16
 _ITERATIONS, _ITERATIONS_TO_SHOW_PROMISE = 160, 40

@@ -15,7 +15,7 @@ from sheetevolve.discovery.kernel import Symbol
 from sheetevolve.discovery.surrogate import Slopes
 from sheetevolve.discovery.terms import product_of
 from sheetevolve.discovery.tree import Tree, apply, variable
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _TOLERANCES = 0.03, 0.1, 0.008, 0.25
 """The slopes are only estimates, so several are tried. A wrong guess costs time, and cannot give a wrong formula."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from sheetevolve.discovery.kernel import Symbol
 from sheetevolve.discovery.tree import Tree, apply, number, variable
-from sheetevolve.search.space import Floats, Wholes
+from sheetevolve.formulation.space import Floats, Wholes
 
 _UFUNCS: dict[Symbol, Callable[..., Floats]] = {
     **{Symbol.ADD: np.add, Symbol.SUBTRACT: np.subtract, Symbol.MULTIPLY: np.multiply, Symbol.DIVIDE: np.divide},

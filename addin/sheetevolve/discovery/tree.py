@@ -10,7 +10,7 @@ import numpy as np
 from sheetevolve.discovery.functions import OPTIONAL
 from sheetevolve.discovery.kernel import END, UNIT, Symbol, predict
 from sheetevolve.errors import UserError
-from sheetevolve.search.space import Floats
+from sheetevolve.formulation.space import Floats
 
 _SIGNS = {"+": "ADD", "-": "SUBTRACT", "*": "MULTIPLY", "/": "DIVIDE", "^": "POWER", "IF": "ABOVE"}
 FUNCTIONS = {name: Symbol[_SIGNS.get(name, name)] for name in ("+", "-", "*", *OPTIONAL)}

@@ -16,9 +16,9 @@ from sheetevolve.excel.place import Place
 from sheetevolve.gui.worker import Worker
 
 if TYPE_CHECKING:
-    from sheetevolve.api.host import Host
     from sheetevolve.gui.welcome import Welcome
     from sheetevolve.gui.window import Window
+    from sheetevolve.hosts.host import Host
     from sheetevolve.workbook.snapshot import Workbook
 
 _OPENING = "Opening\N{HORIZONTAL ELLIPSIS}\nThe first start takes up to a minute."
@@ -26,8 +26,8 @@ _OPENING = "Opening\N{HORIZONTAL ELLIPSIS}\nThe first start takes up to a minute
 
 def _open_host(source: Path | Place, while_busy: Callable[[], None]) -> "tuple[Host, Workbook, str]":
     """On the worker's thread, where the slow imports cannot freeze the splash."""
-    from sheetevolve.api.excel_host import ExcelHost
-    from sheetevolve.api.host import FileHost
+    from sheetevolve.hosts.excel_host import ExcelHost
+    from sheetevolve.hosts.host import FileHost
 
     host: Host
     if isinstance(source, Path):

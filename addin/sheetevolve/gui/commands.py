@@ -6,8 +6,8 @@ from functools import partial
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QMenu, QPushButton, QWidget
 
-from sheetevolve.api.result import output_path
 from sheetevolve.gui import files
+from sheetevolve.hosts.result import output_path
 from sheetevolve.session.session import Session
 from sheetevolve.session.state import Phase
 

@@ -25,7 +25,7 @@ from sheetevolve.session.state import Phase
 from sheetevolve.session.views import Curve, Plot
 
 if TYPE_CHECKING:
-    from sheetevolve.api.discover import Finding
+    from sheetevolve.hosts.finding import Finding
 
 _METHODS = {"auto": "Automatic", "gp": "Tree genetic programming", "gep": "Gene expression programming"}
 _MOST_POINTS, _BOXES_IN_A_ROW = 2000, 8

@@ -8,9 +8,9 @@ from pathlib import Path
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
-from sheetevolve.api.examples import own_samples, sample_files
 from sheetevolve.api.manual import write_manual
 from sheetevolve.excel.journal import state_folder
+from sheetevolve.hosts.examples import own_samples, sample_files
 
 Open = Callable[[Path], object]
 _MOST_RECENT = 8

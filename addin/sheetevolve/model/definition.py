@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sheetevolve.formula.syntax import Call, Expression, Literal
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.options import Options
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.values import Value
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import ArrayLiteral, Call, Chain, Expression, Literal, Reference
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Priority, Sense
 from sheetevolve.model.options import Flags
 from sheetevolve.model.storable import storable
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value, number_text
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Literal, Reference
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import Constraint, Genes, Goal, Model, Sense
 from sheetevolve.model.flags import read_number
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Area
 from sheetevolve.workbook.snapshot import Workbook
 

@@ -13,11 +13,11 @@ from sheetevolve.errors import UserError
 from sheetevolve.formula.printer import file_text, is_too_long, literal_text
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import ArrayLiteral, Expression, Literal, Reference
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import RELATIONS, Constraint, Genes, Goal, Model, Priority, Sense
 from sheetevolve.model.options import Options
 from sheetevolve.model.other_products import own_sheets
 from sheetevolve.model.solver import has_solver_model, read_solver_model
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.sheet_text import escape_text
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value

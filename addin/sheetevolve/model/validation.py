@@ -7,9 +7,9 @@ from typing import NamedTuple
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Literal
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import Constraint, Genes, Goal, Model
 from sheetevolve.model.other_products import other_products
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import display

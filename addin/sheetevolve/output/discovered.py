@@ -10,13 +10,13 @@ from sheetevolve.discovery.finder import Discovery
 from sheetevolve.discovery.printing import to_syntax
 from sheetevolve.formula.printer import formula_text
 from sheetevolve.formula.syntax import Expression, Reference
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import Genes, Goal, Model, Sense
 from sheetevolve.model.storage import model_names
 from sheetevolve.output.chart import ROWS_COVERED, Chart, Curve
 from sheetevolve.output.sheet import Entry, LongColumn, NewSheet, sheet_name
 from sheetevolve.output.styles import Style
 from sheetevolve.output.wording import listed
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook
 

@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from sheetevolve.calculation.numbers import as_number
+from sheetevolve.explaining.conflict import Conflict, conflict_of
+from sheetevolve.explaining.fit import Fit, fit_of
+from sheetevolve.explaining.sensitivity import price_ranges, reduced_costs
 from sheetevolve.output.numbers import as_shown
 from sheetevolve.output.wording import headline, listed
-from sheetevolve.solving.conflict import Conflict, conflict_of
-from sheetevolve.solving.fit import Fit, fit_of
-from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.outcome import ConstraintState, GeneState, Outcome
-from sheetevolve.solving.sensitivity import price_ranges, reduced_costs
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.cell_formats import CellFormats
 from sheetevolve.workbook.labels import label_of, with_enough_digits

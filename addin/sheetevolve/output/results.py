@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
+from sheetevolve.explaining.conflict import Conflict
+from sheetevolve.explaining.fit import Fit
+from sheetevolve.formulation.space import Floats
 from sheetevolve.model.flags import describe
 from sheetevolve.output.chart import ROWS_COVERED, Chart, Curve, wants_log_scale
 from sheetevolve.output.report import Report, Swept
 from sheetevolve.output.sheet import Entry, NewSheet, sheet_name
 from sheetevolve.output.styles import Style
 from sheetevolve.output.wording import column_heading, history_label, note_text, remarks, state_text
-from sheetevolve.search.space import Floats
-from sheetevolve.solving.conflict import Conflict
-from sheetevolve.solving.fit import Fit
 from sheetevolve.solving.outcome import Alternative, ConstraintState, GeneState
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.snapshot import Workbook

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from sheetevolve.calculation.verdict import Confirmed, Disagrees, Unchecked, Verdict
 from sheetevolve.model.definition import Model, Priority, Sense
 from sheetevolve.output.stops import stop_reason
 from sheetevolve.solving.choosing import as_obstacle
 from sheetevolve.solving.notes import Check, Note, Topic
 from sheetevolve.solving.outcome import ConstraintState, Outcome
-from sheetevolve.solving.verdict import Confirmed, Disagrees, Unchecked, Verdict
 
 _MOST_LISTED = 4
 _ORDINALS = "first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"

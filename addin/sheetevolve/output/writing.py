@@ -5,16 +5,16 @@ from itertools import compress, filterfalse
 from operator import is_not, ne, or_
 from typing import NamedTuple
 
+from sheetevolve.calculation.baseline import Calculation, establish_baseline, witnessed
+from sheetevolve.calculation.slice import Slice, random_cells
+from sheetevolve.calculation.verdict import Disagrees, worst
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.readers import possible_readers
 from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.model.storage import PREFIX
 from sheetevolve.output.record import RUN_NAME, record_key
-from sheetevolve.solving.calculation import Calculation, establish_baseline, witnessed
 from sheetevolve.solving.choosing import as_obstacle
 from sheetevolve.solving.outcome import Outcome
-from sheetevolve.solving.slice import Slice, random_cells
-from sheetevolve.solving.verdict import Disagrees, worst
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.attachment import read_attachments, write_attachments
 from sheetevolve.workbook.package import Package

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.protocol import Conclusion, Flows, Legs, Memory, Pieces, Point, Services, Steps, Structure
 from sheetevolve.search.repair import Repair
-from sheetevolve.search.space import Floats, Space
 
 SAME = 1e-6
 """Costs that differ by a smaller share are one answer."""

@@ -1,11 +1,11 @@
 """Which method a run uses."""
 
-from sheetevolve.search.classic import Classic
-from sheetevolve.search.nsga import Nsga
+from sheetevolve.formulation.space import Space
+from sheetevolve.search.methods.genetic.classic import Classic
+from sheetevolve.search.methods.genetic.nsga import Nsga
 from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.portfolio import Portfolio
 from sheetevolve.search.protocol import Memory, Method, Services, Structure
-from sheetevolve.search.space import Space
 
 
 def choose_method(

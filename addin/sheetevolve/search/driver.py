@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space
 from sheetevolve.search.choice import choose_method
 from sheetevolve.search.fronts import balanced
 from sheetevolve.search.options import SearchOptions
@@ -25,7 +26,6 @@ from sheetevolve.search.protocol import (
     Structure,
 )
 from sheetevolve.search.repair import Repair
-from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.search.stopping import Budget, History, Moment
 
 _CALL_EFFORT = 4e-5  # nominal seconds of Python around each batch

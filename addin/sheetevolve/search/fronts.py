@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.jit import jit
 from sheetevolve.search.protocol import Scores
-from sheetevolve.search.space import Floats, Wholes
 
 
 @jit(

@@ -5,12 +5,12 @@ from operator import attrgetter
 
 import numpy as np
 
+from sheetevolve.formulation.space import Floats, Kind
 from sheetevolve.search.board import SAME, WORTH_WAITING, Board
 from sheetevolve.search.neighbours import creep, descend_order, descend_wholes, kick, pair_moves, single_steps
 from sheetevolve.search.protocol import Point, Steps
 from sheetevolve.search.refinement import refine, restore
 from sheetevolve.search.repair import holds_for_wholes
-from sheetevolve.search.space import Floats, Kind
 
 _NEARLY_FEASIBLE = 1e-2
 BY_KEY = attrgetter("key")

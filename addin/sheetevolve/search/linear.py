@@ -8,10 +8,10 @@ from typing import Any
 import highspy
 import numpy as np
 
+from sheetevolve.formulation.space import Floats, Space, Wholes
 from sheetevolve.search.protocol import Conclusion, Row, Rows, Stop
 from sheetevolve.search.repair import budget_rows
 from sheetevolve.search.scaling import balancing_scales, moderate_scale
-from sheetevolve.search.space import Floats, Space, Wholes
 
 _Status = highspy.HighsModelStatus
 _NODES_FOR_NEXT = 2000

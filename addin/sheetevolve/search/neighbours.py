@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space, Wholes
 from sheetevolve.jit import jit
 from sheetevolve.search.protocol import Point, Steps
 from sheetevolve.search.repair import Repair
-from sheetevolve.search.space import Chromosome, Floats, Kind, Space, Wholes
 
 _STEPS = np.array([1, -1, 2, -2, 3, -3, 5, -5, 10, -10, 30, -30, 100, -100, 1000, -1000], float)
 _MARGIN = 1e-12

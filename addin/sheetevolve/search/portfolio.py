@@ -9,24 +9,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.search.board import SAME, WORTH_WAITING, Board, Member
-from sheetevolve.search.members.annealing import Annealing
-from sheetevolve.search.members.apart import Apart
-from sheetevolve.search.members.contradiction import Contradiction
-from sheetevolve.search.members.covariance import CovarianceAdaptation
-from sheetevolve.search.members.descent import Descent
-from sheetevolve.search.members.enumeration import Enumeration
-from sheetevolve.search.members.evolution import Evolution
-from sheetevolve.search.members.holdings import Holdings
-from sheetevolve.search.members.linear_model import LinearModel
-from sheetevolve.search.members.placement import Placement
-from sheetevolve.search.members.projection import Projection
-from sheetevolve.search.members.solvers import PROOF_GAP, Solvers
-from sheetevolve.search.members.tours import Tours
+from sheetevolve.search.methods.annealing.chains import Annealing
+from sheetevolve.search.methods.apart import Apart
+from sheetevolve.search.methods.contradiction import Contradiction
+from sheetevolve.search.methods.covariance import CovarianceAdaptation
+from sheetevolve.search.methods.descent import Descent
+from sheetevolve.search.methods.enumeration import Enumeration
+from sheetevolve.search.methods.evolution.islands import Evolution
+from sheetevolve.search.methods.holdings import Holdings
+from sheetevolve.search.methods.linear_model import LinearModel
+from sheetevolve.search.methods.placement import Placement
+from sheetevolve.search.methods.projection import Projection
+from sheetevolve.search.methods.solvers import PROOF_GAP, Solvers
+from sheetevolve.search.methods.tours.restarts import Tours
 from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.protocol import Conclusion, Memory, Method, Point, Scores, Services, Steps, Stop, Structure
 from sheetevolve.search.runaway import runs_away
-from sheetevolve.search.space import Floats, Space
 
 OPENERS: list[type[Member]] = [LinearModel, Contradiction, Enumeration, Descent]
 """Each has one turn, in this order."""

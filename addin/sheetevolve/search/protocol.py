@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from sheetevolve.formulation.space import Flags, Floats, Space, Wholes
 from sheetevolve.graph.primitives import Op
-from sheetevolve.search.space import Flags, Floats, Space, Wholes
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from typing import Any
 import highspy
 import numpy as np
 
+from sheetevolve.formulation.space import Floats
 from sheetevolve.graph.primitives import Op
 from sheetevolve.search.linear import solve_linear
 from sheetevolve.search.protocol import Form, Program, Rows
 from sheetevolve.search.repair import budget_rows
-from sheetevolve.search.space import Floats
 
 _MOST_COLUMNS = 600
 _MOST_ITERATIONS_FOR_A_COLUMN = 50

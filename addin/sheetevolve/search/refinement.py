@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sheetevolve.formulation.space import Flags, Floats, Kind, Space
 from sheetevolve.search.protocol import Structure
 from sheetevolve.search.repair import budget_rows
-from sheetevolve.search.space import Flags, Floats, Kind, Space
 
 _STEP = 6e-6  # the cube root of the rounding error, which is best for central differences
 _DAMPINGS = np.array([0.0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2, 1e4])

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from sheetevolve.formulation.space import Flags, Floats, Kind, Space, Wholes
 from sheetevolve.jit import jit
 from sheetevolve.search.protocol import Row, Rows
-from sheetevolve.search.space import Flags, Floats, Kind, Space, Wholes
 
 _SWEEPS = 12
 

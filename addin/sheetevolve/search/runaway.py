@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from sheetevolve.formulation.space import FARTHEST, Space
 from sheetevolve.search.protocol import Point, Steps
-from sheetevolve.search.space import FARTHEST, Space
 
 _STRIDES = np.array([[-0.999], [1.0], [1e3], [1e6], [1e12], [1e24]])
 _FAR, _ABSURD = 1e6, 1e18

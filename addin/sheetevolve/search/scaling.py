@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.search.protocol import Rows
-from sheetevolve.search.space import Floats, Space
 
 _SWEEPS = 30
 _LEFT_ALONE = (-8, 16)

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sheetevolve.formulation.space import Floats
 from sheetevolve.graph.primitives import Op
 from sheetevolve.search.protocol import Form, Program
 from sheetevolve.search.repair import budget_rows
-from sheetevolve.search.space import Floats
 
 _FIRST_WORK, _FIRST_NODES = 20_000, (10, 200)
 """Nodes times columns in the first allowance; and its least and most nodes."""

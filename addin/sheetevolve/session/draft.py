@@ -6,10 +6,10 @@ from types import MappingProxyType
 
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Expression, Literal
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import Constraint, Genes, Goal, Model, Priority, Sense
 from sheetevolve.model.flags import chance_ending
 from sheetevolve.model.options import Options
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.values import number_text
 
 IS_TRUE, CHANCE = "true", "chance"

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from sheetevolve.calculation.numbers import as_number
+from sheetevolve.calculation.slice import cut_slice
 from sheetevolve.errors import UserError
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.references import References
@@ -13,9 +15,7 @@ from sheetevolve.formula.resolver import Resolver
 from sheetevolve.formula.syntax import Reference, walk
 from sheetevolve.model.definition import Constraint, Model
 from sheetevolve.session.reading import Part, Place, Reading
-from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.model_cells import ModelCells
-from sheetevolve.solving.slice import cut_slice
 from sheetevolve.workbook.address import Area, Cell
 from sheetevolve.workbook.labels import label_of_range
 from sheetevolve.workbook.snapshot import Workbook

@@ -5,7 +5,7 @@
 
 from dataclasses import replace
 
-from sheetevolve.api.result import Result
+from sheetevolve.hosts.result import Result
 from sheetevolve.model.definition import with_choices
 from sheetevolve.session.reading import Reading
 from sheetevolve.session.state import Run

@@ -6,15 +6,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from sheetevolve.api.job import Settings, edited
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Expression, Literal
+from sheetevolve.formulation.space import Kind
+from sheetevolve.hosts.job import Settings, edited
 from sheetevolve.model.definition import Constraint, Genes, Goal, Model, Priority, Sense
 from sheetevolve.model.flags import read_constraint, read_genes, read_goal, read_inputs, read_number, read_variation
 from sheetevolve.model.storable import storable
 from sheetevolve.model.validation import mistakes
-from sheetevolve.search.space import Kind
 from sheetevolve.session.draft import CHANCE, IS_TRUE, Draft, Row
 from sheetevolve.workbook import number_texts
 from sheetevolve.workbook.values import number_text

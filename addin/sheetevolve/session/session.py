@@ -11,11 +11,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from sheetevolve.api.host import Host, Update, Watch
-from sheetevolve.api.job import edited, texts_of
-from sheetevolve.api.result import Result
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
+from sheetevolve.hosts.host import Host, Update, Watch
+from sheetevolve.hosts.job import edited, texts_of
+from sheetevolve.hosts.result import Result
 from sheetevolve.model.other_products import own_sheets
 from sheetevolve.model.storage import Stored, has_model
 from sheetevolve.output.record import record_key
@@ -33,7 +33,7 @@ from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value
 
 if TYPE_CHECKING:
-    from sheetevolve.api.discover import Finding
+    from sheetevolve.hosts.finding import Finding
 
 T = TypeVar("T")
 Action = Callable[[], object]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol, TypeVar
 
-from sheetevolve.api.result import Result
 from sheetevolve.errors import UserError
+from sheetevolve.hosts.result import Result
 from sheetevolve.search.stopping import Moment
 from sheetevolve.session.reading import Reading
 from sheetevolve.session.views import View

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sheetevolve.api.host import Update
-from sheetevolve.api.result import Result
+from sheetevolve.calculation.numbers import as_number
 from sheetevolve.formula.references import References
+from sheetevolve.hosts.host import Update
+from sheetevolve.hosts.result import Result
 from sheetevolve.output.report import Report
 from sheetevolve.output.wording import column_heading, history_label, remarks, state_text
 from sheetevolve.search.stopping import Moment
-from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.outcome import ConstraintState, GeneState
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value, display

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from sheetevolve.formulation.space import Space
 from sheetevolve.graph.flat import Flat, flatten
 from sheetevolve.graph.linear import Affine, linear_forms
 from sheetevolve.graph.nodes import ZERO, Node
@@ -15,7 +16,6 @@ from sheetevolve.graph.squares import residuals_of
 from sheetevolve.graph.structure import is_smooth, without_needless_tests
 from sheetevolve.model.definition import Sense
 from sheetevolve.search.protocol import Program, Row
-from sheetevolve.search.space import Space
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.scoring import Comparison, Scoring, comparisons
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sheetevolve.calculation.baseline import KnownCells
 from sheetevolve.errors import UserError
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formula.parser import parse
+from sheetevolve.formulation.space import Floats
 from sheetevolve.lowering.borrowing import rows_of
 from sheetevolve.lowering.context import Context
 from sheetevolve.lowering.expressions import lower_expression
 from sheetevolve.lowering.scalar import Unsupported
-from sheetevolve.search.space import Floats
-from sheetevolve.solving.calculation import KnownCells
 from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.confirmation import Confirmation
 from sheetevolve.solving.notes import Note, Topic

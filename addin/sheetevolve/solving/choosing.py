@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sheetevolve.calculation.numbers import as_number, same_outputs
+from sheetevolve.calculation.verdict import Disagrees
 from sheetevolve.engines.ironcalc import EngineFailed
 from sheetevolve.engines.live import LiveSheet
 from sheetevolve.errors import UserError
+from sheetevolve.evaluators.mirror import compile_slice, refuse_contested
+from sheetevolve.evaluators.recalculation import MirrorEvaluator, RecalculatingEvaluator, by_ironcalc, by_our_functions
+from sheetevolve.evaluators.sweep import Sweep
+from sheetevolve.evaluators.verification import PROBES, probe_count, verify
 from sheetevolve.lowering.failures import NotCompilable
+from sheetevolve.risk.simulation import SimulatingEvaluator, Simulation
 from sheetevolve.solving.compiled import Compiled, trials_a_second
 from sheetevolve.solving.diagnosis import NeedsExcel, failure, foreign_part
-from sheetevolve.solving.evaluators import MirrorEvaluator, RecalculatingEvaluator, by_ironcalc, by_our_functions
-from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.mirror import compile_slice, refuse_contested
 from sheetevolve.solving.notes import Check, Note, Obstacle, Topic
 from sheetevolve.solving.problem import Problem
-from sheetevolve.solving.simulation import SimulatingEvaluator, Simulation
-from sheetevolve.solving.sweep import Sweep
-from sheetevolve.solving.verdict import Disagrees
-from sheetevolve.solving.verification import PROBES, probe_count, verify
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value, display
 
@@ -152,13 +152,6 @@ def with_speed_noted(compiled: Compiled, cause: Obstacle | None) -> Compiled:
         return compiled
     rate = trials_a_second(compiled.outputs, compiled.problem.sample(1))
     return replace(compiled, notes=(Note(Topic.RECALCULATED, amount=rate, obstacle=cause),))
-
-
-def same_outputs(first: Sequence[Value], second: Sequence[Value]) -> bool:
-    """But for rounding, which may have piled up over a whole sheet."""
-    ours, theirs = (np.array([*map(as_number, values)]) for values in (first, second))
-    largest = np.abs(ours[np.isfinite(ours)]).max(initial=0.0)
-    return bool(np.allclose(ours, theirs, rtol=1e-7, atol=min(1e-9, 1e-13 * largest), equal_nan=True))
 
 
 def in_excel(problem: Problem, setup: Setup, cause: Obstacle) -> Compiled:

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sheetevolve.calculation.verdict import Disagrees
+from sheetevolve.evaluators.recalculation import Evaluator, Function, MirrorEvaluator, Readings, RecalculatingEvaluator
+from sheetevolve.formulation.order_costs import flows_of, legs_of
+from sheetevolve.formulation.separating import pieces_of
+from sheetevolve.formulation.space import Flags, Floats, Kind
 from sheetevolve.graph.flat import flatten
 from sheetevolve.graph.nodes import Node, node, total
 from sheetevolve.model.definition import Sense
 from sheetevolve.search.protocol import Kernel, Structure
-from sheetevolve.search.space import Flags, Floats, Kind
 from sheetevolve.solving.analysis import Analysis
-from sheetevolve.solving.evaluators import Evaluator, Function, MirrorEvaluator, Readings, RecalculatingEvaluator
 from sheetevolve.solving.notes import Check, Note
-from sheetevolve.solving.order_costs import flows_of, legs_of
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.restating import restate
 from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, comparisons, goal_cost
-from sheetevolve.solving.separating import pieces_of
-from sheetevolve.solving.verdict import Disagrees
 from sheetevolve.tape.assembly import Tape
 from sheetevolve.tape.kernel import run
 

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sheetevolve.search.space import Floats
-from sheetevolve.solving.calculation import Calculation, verdict_on, witnessed
-from sheetevolve.solving.choosing import same_outputs
+from sheetevolve.calculation.baseline import Calculation, verdict_on, witnessed
+from sheetevolve.calculation.numbers import as_values, same_outputs
+from sheetevolve.calculation.verdict import Confirmed, Disagrees, Verdict, worst
+from sheetevolve.evaluators.recalculation import MirrorEvaluator
+from sheetevolve.evaluators.verification import PROBES
+from sheetevolve.formulation.space import Floats
+from sheetevolve.risk.simulation import SimulatingEvaluator, Uncertainty
 from sheetevolve.solving.compiled import Compiled
-from sheetevolve.solving.evaluators import MirrorEvaluator
 from sheetevolve.solving.model_cells import Rule
-from sheetevolve.solving.outcome import Answer, as_values, describe_answer
-from sheetevolve.solving.simulation import SimulatingEvaluator, Uncertainty
-from sheetevolve.solving.verdict import Confirmed, Disagrees, Verdict, worst
-from sheetevolve.solving.verification import PROBES
+from sheetevolve.solving.outcome import Answer, describe_answer
 
 _STANDARD_ERRORS = 3
 _NOTHING = Calculation({}, {}, {}, {})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from sheetevolve.calculation.slice import Slice
 from sheetevolve.engines.ironcalc import knows_function
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.resolver import Resolver
@@ -9,7 +10,6 @@ from sheetevolve.formula.signatures import RANDOM
 from sheetevolve.formula.syntax import Call, Name
 from sheetevolve.lowering.registry import FUNCTIONS
 from sheetevolve.solving.notes import Obstacle
-from sheetevolve.solving.slice import Slice
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.snapshot import DATA_TABLE
 from sheetevolve.workbook.values import Value, display

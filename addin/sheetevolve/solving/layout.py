@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from sheetevolve.calculation.numbers import as_number
+from sheetevolve.calculation.slice import Slice
 from sheetevolve.errors import CellError, UserError
 from sheetevolve.formula.syntax import ArrayLiteral
+from sheetevolve.formulation.space import Chromosome, Flags, Floats, Kind, Space
 from sheetevolve.lowering.inputs import Input
-from sheetevolve.lowering.scalar import plain_number
 from sheetevolve.model.definition import Genes, Model
 from sheetevolve.model.validation import reversed_bounds
-from sheetevolve.search.space import Chromosome, Flags, Floats, Kind, Space
 from sheetevolve.solving.model_cells import MODEL_SHEET, Adjustable, ModelCells, Rule
-from sheetevolve.solving.slice import Slice
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.cell_formats import CellFormats
 from sheetevolve.workbook.number_formats import precisions_between
@@ -30,13 +30,6 @@ _NO_LIMIT = 1e30  # how Solver's users write infinity
 _WHOLE_WITHIN = 1e-9  # a bound such as 0.3/0.1 is meant to be whole
 
 Choices = tuple[Value, ...]
-
-
-def as_number(value: Value) -> float:
-    """As a goal or constraint reads a cell: blank is 0, TRUE is 1, and errors and words are NaN."""
-    if isinstance(value, str):
-        return math.nan if (number := plain_number(value)) is None else number
-    return math.nan if isinstance(value, CellError) else float(value or 0)
 
 
 class Layout:

@@ -12,8 +12,8 @@ from sheetevolve.errors import UserError
 from sheetevolve.formula.printer import formula_text, with_short_texts
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import ArrayLiteral, Call, Chain, Expression, Literal, Reference, Unary, walk
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import Constraint, Genes, Model, Priority
-from sheetevolve.search.space import Kind
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value, display
 

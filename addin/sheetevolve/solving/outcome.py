@@ -1,25 +1,23 @@
 """What a run found, in the sheet's own terms."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.errors import CellError
+from sheetevolve.calculation.baseline import Calculation
+from sheetevolve.calculation.numbers import as_number
+from sheetevolve.calculation.verdict import Disagrees, Verdict
+from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import Goal, Sense
+from sheetevolve.risk.simulation import Uncertainty
 from sheetevolve.search.protocol import Conclusion, Memory, Stop
-from sheetevolve.search.space import Floats, Kind
 from sheetevolve.search.stopping import Moment
-from sheetevolve.solving.calculation import Calculation
 from sheetevolve.solving.compiled import Assessment, Compiled
-from sheetevolve.solving.layout import as_number
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.notes import Note
 from sheetevolve.solving.problem import Problem
-from sheetevolve.solving.simulation import Uncertainty
-from sheetevolve.solving.verdict import Disagrees, Verdict
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value
 
@@ -148,10 +146,6 @@ class Outcome:
         """Whether the answer is feasible, hits its targets, and is not in dispute."""
         is_met = all(goal.met for goal in self.answer.goals)
         return self.is_feasible and is_met and not isinstance(self.verdict, Disagrees)
-
-
-def as_values(numbers: Floats) -> list[Value]:
-    return [CellError.NUM if math.isnan(x) else x for x in numbers.tolist()]
 
 
 def describe_answer(

@@ -17,25 +17,25 @@ from typing import TypeVar
 
 import numpy as np
 
+from sheetevolve.calculation.numbers import as_number
+from sheetevolve.calculation.verdict import Disagrees
+from sheetevolve.evaluators.recalculation import MirrorEvaluator, by_our_functions
+from sheetevolve.explaining.conflict import runaways
+from sheetevolve.explaining.sensitivity import shadow_prices
+from sheetevolve.formulation.space import Floats
+from sheetevolve.graph.memory import without_collection
+from sheetevolve.risk.simulation import SimulatingEvaluator
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Conclusion, Memory, Stop
-from sheetevolve.search.space import Floats
 from sheetevolve.solving.cautions import cautions
 from sheetevolve.solving.choosing import Setup, after_dispute, choose_evaluator
 from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.confirmation import Confirmation, confirm
-from sheetevolve.solving.conflict import runaways
-from sheetevolve.solving.evaluators import MirrorEvaluator, by_our_functions
-from sheetevolve.solving.layout import as_number
-from sheetevolve.solving.mirror import without_collection
 from sheetevolve.solving.notes import ON_THE_ANSWER
 from sheetevolve.solving.outcome import Alternative, Answer, Outcome, in_sheet_terms
 from sheetevolve.solving.polishing import inside_limits
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.searching import Found, search, with_idle_cells_kept, with_time_left
-from sheetevolve.solving.sensitivity import shadow_prices
-from sheetevolve.solving.simulation import SimulatingEvaluator
-from sheetevolve.solving.verdict import Disagrees
 
 _MOST_CAUTION = 3
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space
 from sheetevolve.search.linear import cheapest_point
 from sheetevolve.search.protocol import Row
-from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 from sheetevolve.solving.compiled import Assessment, Compiled
 from sheetevolve.solving.model_cells import Rule
 

@@ -7,18 +7,18 @@ from operator import attrgetter
 
 import numpy as np
 
+from sheetevolve.calculation.slice import Slice, cut_slice, random_cells
 from sheetevolve.errors import UserError
 from sheetevolve.formula.references import References
 from sheetevolve.formula.syntax import Call, walk
+from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.model.definition import Model
 from sheetevolve.model.other_products import CRYSTAL_BALL, other_products
 from sheetevolve.model.validation import validate
 from sheetevolve.search.repair import Repair
-from sheetevolve.search.space import Floats, Space
 from sheetevolve.solving.layout import Choices, Layout
 from sheetevolve.solving.model_cells import ModelCells
 from sheetevolve.solving.notes import Note, Topic
-from sheetevolve.solving.slice import Slice, cut_slice, random_cells
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.snapshot import Workbook
 from sheetevolve.workbook.values import Value

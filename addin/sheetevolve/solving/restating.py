@@ -11,14 +11,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from sheetevolve.formulation.space import Chromosome, Floats, Space
+from sheetevolve.formulation.tabulating import MOST_NODES, Parts
 from sheetevolve.graph.flat import Flat, flatten
 from sheetevolve.graph.nodes import ZERO, Node, make, node
 from sheetevolve.graph.primitives import PRIMITIVES, Fails, Op
 from sheetevolve.search.protocol import Program, Row
-from sheetevolve.search.space import Chromosome, Floats, Space
 from sheetevolve.solving.scoring import Scoring
 from sheetevolve.solving.switches import MOST_VALUES, Columns, NeedsBounds, Sum, Unsuited, weighted
-from sheetevolve.solving.tabulating import MOST_NODES, Parts
 
 _MOST_COLUMNS, _MOST_SWITCHES, _MOST_WORK = 20_000, 400, 3_000_000
 _FEW_VALUES = 16

@@ -13,13 +13,13 @@ from itertools import groupby
 
 import numpy as np
 
+from sheetevolve.evaluators.recalculation import Readings
 from sheetevolve.graph.columns import join, reduced, spread
 from sheetevolve.graph.intervals import interval
 from sheetevolve.graph.magnitude import magnitudes, without_constant
 from sheetevolve.graph.nodes import ZERO, Node, after, data, greatest, least, make, node, numbers_of, total, where
 from sheetevolve.graph.primitives import Op
 from sheetevolve.model.definition import Constraint, Goal, Model, Priority, Sense
-from sheetevolve.solving.evaluators import Readings
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.workbook.address import Cell
 

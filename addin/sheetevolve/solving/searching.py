@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sheetevolve.calculation.numbers import as_values, same_outputs
 from sheetevolve.errors import UserError
+from sheetevolve.formulation.space import Floats, Kind
 from sheetevolve.model.options import Options
 from sheetevolve.search.driver import Driver, Progress
 from sheetevolve.search.protocol import Memory, Point
-from sheetevolve.search.space import Floats, Kind
-from sheetevolve.solving.choosing import same_outputs, total_failure
+from sheetevolve.solving.choosing import total_failure
 from sheetevolve.solving.compiled import Assessment, Compiled
-from sheetevolve.solving.outcome import as_values
 from sheetevolve.solving.polishing import polish
 
 _NOISY = 1e-7

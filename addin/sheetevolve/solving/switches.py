@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space
 from sheetevolve.graph.primitives import PRIMITIVES, Op
 from sheetevolve.graph.ranges import ANYTHING, always
 from sheetevolve.search.protocol import Curve, Row
-from sheetevolve.search.space import Chromosome, Floats, Kind, Space
 
 MOST_VALUES = 256
 """A whole number with at most so many values may have a binary for each."""

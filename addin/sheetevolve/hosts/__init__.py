@@ -1,0 +1,1 @@
+"""Runs on a file or on an open workbook, and their results."""

@@ -1,1 +1,0 @@
-"""The methods of the portfolio, one to a file."""

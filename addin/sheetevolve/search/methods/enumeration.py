@@ -1,0 +1,57 @@
+"""Tries every candidate, where there are few enough."""
+
+import math
+
+import numpy as np
+
+from sheetevolve.formulation.space import Floats, Kind, Space, Wholes
+from sheetevolve.search.board import Member
+from sheetevolve.search.protocol import Conclusion, Steps, Stop
+
+_SECONDS = 0.3
+_CANDIDATES = 500, 4e6
+"""So many are always tried, and never more than so many."""
+_BATCH_NUMBERS = 100_000
+
+
+class Enumeration(Member):
+    def suits(self) -> bool:
+        return candidate_count(self.board.space) <= float(np.clip(self.board.structure.pace * _SECONDS, *_CANDIDATES))
+
+    def turn(self) -> Steps[Conclusion]:
+        yield from try_everything(self.board.space)
+        return Conclusion(Stop.ALL_TRIED)
+
+
+def candidate_count(space: Space) -> float:
+    spans = (space.high - space.low)[~space.of_kind(Kind.ORDER)]
+    if ((space.high > space.low) & space.real).any() or np.log10(spans + 1).sum() > 15:
+        return math.inf
+    orders = (math.factorial(min(part.size, 20)) for part in space.parts(Kind.ORDER))
+    return float(np.prod(spans + 1)) * math.prod(map(float, orders))
+
+
+def try_everything(space: Space) -> Steps[None]:
+    """Each candidate is worked out from its number, so only one batch is held at a time."""
+    count, batch = int(candidate_count(space)), max(64, _BATCH_NUMBERS // space.size)
+    for first in range(0, count, batch):
+        numbers = np.arange(first, min(first + batch, count))
+        candidates = np.empty((len(numbers), space.size))
+        for part in space.chromosomes:
+            if part.kind is Kind.ORDER:
+                numbers, rank = np.divmod(numbers, math.factorial(part.size))
+                candidates[:, part.genes] = _orders(rank, part.size)
+                continue
+            for gene in range(part.first, part.end):
+                numbers, digit = np.divmod(numbers, int(space.high[gene] - space.low[gene]) + 1)
+                candidates[:, gene] = space.low[gene] + digit
+        yield candidates
+
+
+def _orders(ranks: Wholes, size: int) -> Floats:
+    """The permutations with these ranks, from their Lehmer codes."""
+    orders = np.zeros((size, len(ranks)))
+    for place in reversed(range(size - 1)):
+        ranks, orders[place] = np.divmod(ranks, size - place)
+        orders[place + 1 :] += orders[place + 1 :] >= orders[place]
+    return orders.T

@@ -1,0 +1,1 @@
+"""Differential evolution, with local search."""

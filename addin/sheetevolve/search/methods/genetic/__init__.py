@@ -1,0 +1,1 @@
+"""The generational algorithms: GeneHunter's, and NSGA-II."""

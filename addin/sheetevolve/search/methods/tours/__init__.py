@@ -1,0 +1,1 @@
+"""Round trips and paths whose cost is the sum of their legs."""
