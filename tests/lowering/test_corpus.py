@@ -8,9 +8,9 @@ import pytest
 from benchmarks.formula_corpus import count_formulas
 from sheetevolve.calculation.numbers import as_number
 from sheetevolve.evaluators.recalculation import by_ironcalc
+from sheetevolve.evaluators.verification import Check
 from sheetevolve.formulation.space import Kind
 from sheetevolve.hosts.job import Job
-from sheetevolve.solving.notes import Check
 from tests.conftest import CORPUS, needs_corpus
 
 pytestmark = needs_corpus

@@ -7,15 +7,16 @@ import numpy as np
 
 from sheetevolve.calculation.audit import Audit, audit
 from sheetevolve.errors import UserError
-from sheetevolve.evaluators.recalculation import MirrorEvaluator
+from sheetevolve.formulation.knowledge import Knowledge
 from sheetevolve.hosts.job import Job
-from sheetevolve.hosts.result import plain
+from sheetevolve.hosts.result import obstacles_json, plain
 from sheetevolve.model.flags import describe
 from sheetevolve.output.wording import check_text, note_text
 from sheetevolve.solving.choosing import total_failure
 from sheetevolve.solving.compiled import trials_a_second
 from sheetevolve.solving.confirmation import confirm
 from sheetevolve.solving.notes import Note, Topic
+from sheetevolve.solving.obstacles import obstacles_of, planned_route, solver_of
 from sheetevolve.tape.assembly import assemble
 from sheetevolve.tape.listing import listing
 from sheetevolve.workbook.reading import read_workbook
@@ -34,6 +35,9 @@ class Checkup:
     structure: str
     """`linear`, `smooth` or `neither`; `unknown` without the mirror."""
     evaluator: str
+    solver: str | None
+    obstacles: list[dict[str, str]]
+    """What keeps the model from a proof: each has a `cell` and a `reason`."""
     trials_per_second: float
     start_is_feasible: bool
     checks: list[str]
@@ -42,8 +46,8 @@ class Checkup:
 
 def check_job(job: Job) -> Checkup:
     compiled, problem = job.compiled, job.problem
-    analysis, space = compiled.analysis, problem.space
-    candidates = problem.sample(max(2, min(2048, int(compiled.structure.pace / 100))))
+    knowledge, space, route = compiled.knowledge, problem.space, planned_route(compiled)
+    candidates = problem.sample(max(2, min(2048, int(compiled.objective.pace / 100))))
     failed = float(np.isnan(compiled.score(candidates)).any(axis=1).mean())
     notes = [*problem.notes, *compiled.notes]
     feasible = confirm(compiled, None).answer.feasible
@@ -58,14 +62,10 @@ def check_job(job: Job) -> Checkup:
         [f"--{flag} {text}" for flag, text in describe(problem.model, problem.references)],
         space.size,
         len(problem.cells.rules),
-        "unknown"
-        if analysis is None
-        else "linear"
-        if analysis.linear
-        else "smooth"
-        if analysis.smooth_throughout
-        else "neither",
+        _structure(knowledge),
         compiled.evaluator.name,
+        solver_of(compiled, route),
+        obstacles_json(obstacles_of(compiled, route)),
         trials_a_second(compiled.score, candidates),
         problem.layout.start_is_valid and feasible,
         [*map(check_text, compiled.checks)],
@@ -73,10 +73,16 @@ def check_job(job: Job) -> Checkup:
     )
 
 
+def _structure(knowledge: Knowledge) -> str:
+    if not knowledge.is_known:
+        return "unknown"
+    return "linear" if knowledge.is_linear else "smooth" if knowledge.is_smooth_throughout else "neither"
+
+
 def tape_lines(job: Job) -> list[str]:
     """The instructions that calculate the fitness cells and the constraints' cells."""
     evaluator, cells = job.compiled.evaluator, job.problem.cells
-    if not isinstance(evaluator, MirrorEvaluator):
+    if evaluator.mirror is None:
         raise UserError("This model is recalculated, so it has no tape. Leave out --show-tape to see why.")
     tape = assemble(evaluator.readings.outputs)
     if len(tape.code) > _LONGEST_TAPE:

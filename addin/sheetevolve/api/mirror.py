@@ -13,7 +13,7 @@ from sheetevolve.calculation.verdict import Disagrees, worst
 from sheetevolve.errors import UserError
 from sheetevolve.evaluators.mirror import Mirror as CompiledSlice
 from sheetevolve.evaluators.mirror import compile_slice
-from sheetevolve.evaluators.recalculation import MirrorEvaluator
+from sheetevolve.evaluators.on_mirror import MirrorEvaluator
 from sheetevolve.evaluators.verification import probe_count, verify
 from sheetevolve.formula.references import References
 from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space
@@ -36,7 +36,7 @@ class Mirror:
         self.outputs = [cell.key for cell in outputs]
         self._low, self._high = np.array([(item.low, item.high) for item in inputs]).reshape(-1, 2).T
         self._bounded = bool(np.isfinite([self._low, self._high]).any())
-        self._compute, _ = evaluator.compile(lambda readings: [readings.nodes[cell] for cell in outputs])
+        self._compute = evaluator.compile(lambda readings: [readings.nodes[cell] for cell in outputs]).evaluate
 
     def __call__(self, candidates: ArrayLike) -> Floats:
         block = np.require(candidates, np.float64, ["C", "W"])

@@ -8,7 +8,7 @@ from sheetevolve.cli.terminal import MOST_ROWS, out, print_table
 from sheetevolve.hosts.job import Job
 from sheetevolve.hosts.result import Result
 from sheetevolve.model.flags import describe
-from sheetevolve.output.wording import remarks, state_text
+from sheetevolve.output.wording import remarks, solver_text, state_text
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.stopping import Moment
 from sheetevolve.solving.compiled import Compiled
@@ -102,6 +102,8 @@ def print_checkup(checkup: Checkup) -> None:
         ("Size", f"{checkup.adjustable_cells:,} adjustable cells, {checkup.constraints:,} constraints"),
         ("Structure", structure),
         ("Evaluator", f"{checkup.evaluator}, {checkup.trials_per_second:,.0f} trials a second"),
+        ("Solver", solver_text(checkup.solver) if checkup.solver else "none; the search needs only trials"),
+        *(("No proof", "{cell} {reason}.".format(**obstacle)) for obstacle in checkup.obstacles),
         (
             "Start",
             "feasible" if checkup.start_is_feasible else "not feasible (the search does not need it to be)",

@@ -1,109 +1,92 @@
-"""The ways to compute a model's cells for many candidates: on the mirror, or one at a time by recalculation."""
+"""Scores one candidate at a time, by typing it into a sheet: IronCalc's, our own, or Excel's."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
-from sheetevolve.calculation.baseline import KnownCells
+from sheetevolve.calculation.baseline import Calculation, KnownCells
 from sheetevolve.calculation.numbers import as_number
 from sheetevolve.calculation.slice import Slice
 from sheetevolve.engines.ironcalc import Recalculation
 from sheetevolve.errors import CellError, UserError
-from sheetevolve.evaluators.mirror import Mirror
+from sheetevolve.evaluators.protocol import Evaluator, Readings, Recipe, Scorer
 from sheetevolve.formula.readers import possible_readers
 from sheetevolve.formulation.space import Floats, Space
-from sheetevolve.formulation.tabulating import with_tables
-from sheetevolve.graph.columns import reduced, stacked
-from sheetevolve.graph.flat import flatten
-from sheetevolve.graph.nodes import ZERO, Node, greatest, input_node, node, post_order
+from sheetevolve.graph.nodes import ZERO, Node, node
 from sheetevolve.graph.primitives import Op
-from sheetevolve.tape.assembly import assemble, assemble_flat
-from sheetevolve.workbook.address import Cell
+from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.values import Value
 
-Function = Callable[[Floats], Floats]
 Recalculate = Callable[[Sequence[Value]], Sequence[Value]]
 """The values of the adjustable cells to those of the outputs."""
 
-_DUST = 1e-6
-"""A real gene counts as at least this share of the largest in its range, so that 1E-17 beside 100 counts as 0."""
+_MOSTLY_CONSTANT = 1e-3
+"""A fitness that varies by less than this share of itself is searched without its typical value."""
+_UNSEEN_TERMS = 1e-4
+"""The terms of a cell count as at least this share of its typical size."""
+_LIVE_PACE = 100.0
 
 
-@dataclass(frozen=True)
-class Readings:
-    """A model's cells as nodes, and what is known of the inputs that they are made from."""
-
-    nodes: Mapping[Cell, Node]
-    real_inputs: Sequence[bool]
-    least_size: Callable[[int], Node]
-    """By an input's column."""
-
-    @cached_property
-    def outputs(self) -> list[Node]:
-        """The cells in their order, for a tape."""
-        return stacked([*self.nodes.values()])
-
-    def size_of_input(self, x: Node) -> Node:
-        least = self.least_size(int(x.value))
-        return abs(x) if least is ZERO else greatest(abs(x), least)
-
-    @cached_property
-    def continuous(self) -> set[Node]:
-        """The nodes that a real gene can move by a little."""
-        found: set[Node] = set()
-        for x in post_order(self.nodes.values()) if any(self.real_inputs) else ():
-            if (x.op is Op.INPUT and self.real_inputs[int(x.value)]) or not found.isdisjoint(x.args):
-                found.add(x)
-        return found
-
-
-Recipe = Callable[[Readings], Sequence[Node]]
-"""What to compute from a model's cells."""
-
-
-@dataclass(frozen=True)
-class RecalculatingEvaluator:
-    """Types each candidate into a sheet: IronCalc's, our own, or Excel's."""
-
-    name: str
+@dataclass(kw_only=True)
+class RecalculatingEvaluator(Evaluator):
     slice: Slice
     cell_values: Callable[[Floats], list[Value]]
     recalculate: Recalculate
     pace: float
-    has_real_genes: bool = True
-    least_sizes: Sequence[float] = ()
-    """For each output. Its terms cannot be seen from outside, so a typical value of it stands in."""
+    name: str = "recalc"
+    is_live: bool = False
     is_ours: bool = False
     """Whether our own functions calculate it."""
+    has_real_genes: bool = True
+    least_sizes: Sequence[float] = ()
+    """For each output."""
+    own_errors: set[Value] = field(default_factory=set)
+    """Those that it has met and that Excel would not show. Its copies share the set."""
 
     @cached_property
     def readings(self) -> Readings:
         of, nodes = self.slice, {}
         for column, cell in enumerate(of.outputs):
             is_fixed = cell not in of.resolver.book.formulas and cell not in of.dependencies.inputs
-            is_fixed |= self.name != "excel" and not of.varies(cell)
+            is_fixed |= not self.is_live and not of.varies(cell)
             nodes[cell] = node(as_number(of.value(cell))) if is_fixed else Node(Op.INPUT, (), column, False)
         sizes = [*map(node, self.least_sizes)] or [ZERO] * len(nodes)
         return Readings(nodes, [self.has_real_genes] * len(nodes), sizes.__getitem__)
 
-    def compile(self, recipe: Recipe, for_search: bool = False) -> tuple[Function, float]:
-        """(n, genes) to (n, nodes) with NaN for errors; and the nominal trials a second.
+    @property
+    def has_failed_to_score(self) -> bool:
+        return bool(self.own_errors)
 
-        `for_search` says that there will be very many candidates, all within the bounds.
-        """
+    def compile(self, recipe: Recipe, for_search: bool = False) -> Scorer:
         tape = assemble(recipe(self.readings))
 
-        def compute(candidates: Floats) -> Floats:
+        def evaluate(candidates: Floats) -> Floats:
             rows = [self.outputs_at(x) for x in candidates]
             return tape(np.array(rows).reshape(len(candidates), len(self.slice.outputs)))
 
-        return compute, self.pace
+        return Scorer(evaluate, self.pace)
 
-    def outputs_at(self, candidate: Floats) -> Sequence[float] | Floats:
-        return [*map(as_number, self.recalculate(self.cell_values(candidate)))]
+    def outputs_at(self, candidate: Floats) -> Sequence[float]:
+        values = self.recalculate(self.cell_values(candidate))
+        if not self.is_live:
+            self.own_errors.update(x for x in values if x is CellError.UNKNOWN or x is CellError.NAME)
+        return [*map(as_number, values)]
+
+    def calculate(self, candidate: Floats) -> Calculation:
+        return self.slice.calculate(self.cell_values(candidate))
+
+    def backup(self) -> Evaluator | None:
+        return None if self.is_ours else by_our_functions(self.slice, self.cell_values)
+
+    def with_sizes(self, typical: Sequence[float], space: Space) -> Evaluator:
+        return replace(
+            self, least_sizes=[size * _UNSEEN_TERMS for size in typical], has_real_genes=bool(space.real.any())
+        )
+
+    def hidden_constant(self, middle: float, spread: float) -> float:
+        return middle if spread < _MOSTLY_CONSTANT * abs(middle) else 0.0
 
 
 def by_ironcalc(of: Slice, cell_values: Callable[[Floats], list[Value]]) -> RecalculatingEvaluator:
@@ -123,7 +106,7 @@ def by_ironcalc(of: Slice, cell_values: Callable[[Floats], list[Value]]) -> Reca
         return sheet().calculate(zip(of.inputs, values), of.outputs)
 
     pace = 1e6 / (20 + len(of.evolving) + 2 * (len(of.outputs) + len(of.inputs)))
-    return RecalculatingEvaluator("recalc", of, cell_values, recalculate, pace)
+    return RecalculatingEvaluator(slice=of, cell_values=cell_values, recalculate=recalculate, pace=pace)
 
 
 def by_our_functions(of: Slice, cell_values: Callable[[Floats], list[Value]]) -> RecalculatingEvaluator:
@@ -133,61 +116,15 @@ def by_our_functions(of: Slice, cell_values: Callable[[Floats], list[Value]]) ->
         try:
             return of.outputs_in(of.calculate(values), values)
         except UserError:
-            return [CellError.NUM] * len(of.outputs)
+            return [CellError.UNKNOWN] * len(of.outputs)
 
     pace = 2e4 / (5 + len(of.evolving))
-    return RecalculatingEvaluator("recalc", of, cell_values, recalculate, pace, is_ours=True)
+    return RecalculatingEvaluator(slice=of, cell_values=cell_values, recalculate=recalculate, pace=pace, is_ours=True)
 
 
-@dataclass(frozen=True)
-class MirrorEvaluator:
-    """A candidate that meets a doubtful case is recalculated instead."""
-
-    mirror: Mirror
-    threads: int
-    space: Space | None = None
-    name = "mirror"
-
-    @cached_property
-    def readings(self) -> Readings:
-        parts = self.space.chromosomes if self.space else ()
-        part_of = [part for part in parts for _ in range(part.size)]
-        real = self.space.real.tolist() if self.space else []
-
-        @cache
-        def dust_in(first: int, end: int) -> Node:
-            count = end - first
-            return reduced(Op.MAX, abs(input_node(first, rows=count * (count > 1))), count) * _DUST
-
-        return Readings(
-            self.mirror.nodes, real, lambda j: dust_in(part_of[j].first, part_of[j].end) if real[j] else ZERO
-        )
-
-    @cached_property
-    def _fallback(self) -> RecalculatingEvaluator:
-        recalculating = by_our_functions if self.mirror.slice.book.iterative else by_ironcalc  # which cannot iterate
-        return recalculating(self.mirror.slice, self.mirror.cell_values)
-
-    def compile_inner(self, nodes: Sequence[Node]) -> Function:
-        """For nodes from within the graph. It takes no account of doubts."""
-        return partial(assemble(nodes), threads=self.threads)
-
-    def compile(self, recipe: Recipe, for_search: bool = False) -> tuple[Function, float]:
-        doubt, nodes = self.mirror.doubt, recipe(self.readings)
-        flat = flatten(nodes if doubt.number == 0 else [*nodes, doubt])
-        tape = assemble_flat(with_tables(flat, self.space) if for_search and self.space else flat)
-        run, pace = partial(tape, threads=self.threads), 1e10 / (tape.work + 100)
-        if doubt.number == 0:
-            return run, pace
-        recalculated = cache(lambda: self._fallback.compile(recipe)[0])
-
-        def compute(candidates: Floats) -> Floats:
-            results = run(candidates)
-            if (rows := results[:, -1] != 0).any():
-                results[rows, :-1] = recalculated()(candidates[rows])
-            return results[:, :-1]
-
-        return compute, pace
-
-
-Evaluator: TypeAlias = MirrorEvaluator | RecalculatingEvaluator
+def by_excel(
+    of: Slice, cell_values: Callable[[Floats], list[Value]], recalculate: Recalculate
+) -> RecalculatingEvaluator:
+    return RecalculatingEvaluator(
+        slice=of, cell_values=cell_values, recalculate=recalculate, pace=_LIVE_PACE, name="excel", is_live=True
+    )

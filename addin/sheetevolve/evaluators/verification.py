@@ -1,5 +1,6 @@
 """The stage `verify`: before the search, the mirror is held to the saved values and to IronCalc."""
 
+from enum import Enum, auto
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ from sheetevolve.calculation.baseline import witnessed
 from sheetevolve.calculation.verdict import Confirmed, Verdict, worst
 from sheetevolve.evaluators.mirror import Mirror
 from sheetevolve.formulation.space import Floats
-from sheetevolve.solving.notes import Check
 from sheetevolve.workbook.values import agree, differing_places
 
 PROBES = 3
@@ -18,6 +18,13 @@ _MOST_DIFFERENCES = 20
 _INSTRUCTIONS_IN_A_FORMULA = 20
 _LARGE = 5000
 """Formulas. Beyond this one random point serves, since each block's rows are so many points themselves."""
+
+
+class Check(Enum):
+    """What the mirror passed before the search."""
+
+    SAVED_VALUES = auto()
+    RANDOM_POINTS = auto()
 
 
 class Verification(NamedTuple):

@@ -1,4 +1,4 @@
-"""For a model with no answer: constraints and bounds that cannot all hold, or the cells that run away."""
+"""For a model with no answer: constraints and bounds that cannot all hold."""
 
 import math
 import time
@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.formulation.space import Floats, Kind, Space
-from sheetevolve.search.linear import is_feasible, solve_linear
-from sheetevolve.search.protocol import Row
+from sheetevolve.formulation.constraints import Penalty, Row
+from sheetevolve.formulation.formulation import Formulation
+from sheetevolve.formulation.linear import ZERO, Linear
+from sheetevolve.formulation.reducing import simplified
+from sheetevolve.formulation.space import Kind
+from sheetevolve.solvers.choosing import solve_exactly
+from sheetevolve.solvers.exact import Request, Solution, Status
 from sheetevolve.solving.compiled import Compiled
-from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.outcome import Outcome
-from sheetevolve.solving.restating import restate
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import display
 
 _SECONDS = 10.0
 _MOST_MEASURED = 30
-_FAR = 1e6
 
 
 class Member(NamedTuple):
@@ -47,21 +48,24 @@ def conflict_of(outcome: Outcome) -> Conflict:
     unproved = Conflict([Member(rule.text, cells.source(rule.left)) for rule in missed], False)
     if (found := _as_rows(outcome.compiled)) is None:
         return unproved
-    (space, fixed, members), deadline = found, time.monotonic() + _SECONDS
+    (fixed, members), deadline = found, time.monotonic() + _SECONDS
     rows = [*members.values()]
 
+    def solve(chosen: Sequence[Row], clears_tests: bool = False) -> Solution | None:
+        formulation = simplified(replace(fixed, constraints=[*fixed.constraints, *chosen]))
+        return solve_exactly(formulation, Request(lambda: deadline - time.monotonic()), clears_tests)
+
     def hold(chosen: Sequence[int]) -> bool:
-        if (verdict := is_feasible(space, [*fixed, *(rows[i] for i in chosen)], deadline - time.monotonic())) is None:
-            raise _Undecided
-        return verdict
+        """A point on the very edge of a strict test shows nothing, so only one that clears them all says yes."""
+        if (solution := solve([rows[i] for i in chosen], clears_tests=True)) and solution.points:
+            return True
+        if (solution := solve([rows[i] for i in chosen])) and solution.status is Status.INFEASIBLE:
+            return False
+        raise _Undecided
 
     def move(i: int) -> float | None:
-        others = [*fixed, *rows[:i], *rows[i + 1 :], (*rows[i][:3], 1.0)]
-        x, conclusion = solve_linear(space, np.zeros(space.size), others, lambda: deadline - time.monotonic())
-        if x is None or conclusion is None or not conclusion.stop.proves_optimal:
-            return None
-        value = float(x[[*rows[i][0]]] @ np.array([*rows[i][0].values()]))
-        return float(f"{max(rows[i][1] - value, value - rows[i][2]):.9g}")
+        solution = solve([*rows[:i], *rows[i + 1 :], Penalty(rows[i].expression, rows[i].low, rows[i].high, price=1.0)])
+        return float(f"{solution.bound:.9g}") if solution and solution.status is Status.OPTIMAL else None
 
     try:
         if hold(range(len(rows))) or not hold([]):
@@ -83,53 +87,29 @@ def _smallest(hold: Callable[[Sequence[int]], bool], kept: list[int], rest: list
     return needed + (_smallest(hold, kept + needed, first) if not needed or hold(kept + needed) else [])
 
 
-def _as_rows(compiled: Compiled) -> tuple[Space, list[Row], dict[Member, Row]] | None:
-    """The columns, the rows that only define them, and those that the user can change."""
-    problem, analysis = compiled.problem, compiled.analysis
-    if analysis is None or problem.space.parts(Kind.ORDER):
+def _as_rows(compiled: Compiled) -> tuple[Formulation, dict[Member, Row]] | None:
+    """The formulation without what the user can change, and a row for each such thing."""
+    problem, knowledge, rules = compiled.problem, compiled.knowledge, compiled.problem.cells.rules
+    linear, stated = knowledge.linear_part, knowledge.as_stated()
+    if linear is None or stated is None:
         return None
-
-    def member(rule: Rule) -> Member:
-        return Member(rule.text, problem.cells.source(rule.left))
-
-    hard = [rule for rule in problem.cells.rules if rule.hard]
-    if not all(rule in analysis.linear_rules for rule in hard):
-        # Tables and switches are built for the bounds, so here those count as given.
-        program = restate(compiled.scoring, problem.space, (), with_cost=False)
-        if program is None or program.curves or not (program.complete and program.is_exact):
-            return None
-        rules = [rule for x in compiled.scoring.hard for rule in x.rules]
-        return program.space, [*program.rows[len(rules) :]], dict(zip(map(member, rules), program.rows))
-    members = {member(rule): analysis.linear_rules[rule] for rule in hard}
+    is_linear = sum(type(row) is Row and row.rule >= 0 for row in linear.constraints) == sum(
+        rule.hard for rule in rules
+    )
+    whole = linear if is_linear else stated
+    hard = sorted((row for row in whole.constraints if type(row) is Row and row.rule >= 0), key=lambda row: row.rule)
+    members = {Member(rules[row.rule].text, problem.cells.source(rules[row.rule].left)): row for row in hard}
+    fixed = replace(whole, goal=ZERO, constraints=[row for row in whole.constraints if row.rule < 0])
+    if not is_linear:  # tables and switches are built for the bounds, so here those count as given
+        open_rules = set(problem.layout.open_rules)
+        return fixed, {member: row for member, row in members.items() if rules[row.rule] in open_rules}
     low, high = (x.copy() for x in problem.layout.own_bounds)
     for j in np.flatnonzero(problem.space.of_kind(Kind.REAL, Kind.INTEGER, Kind.BUDGET)).tolist():
         item, name = problem.layout.inputs[j], problem.cells.as_typed(problem.layout.cells[j])
-        for sign, edge, limits in ((">=", low[j], (low[j], math.inf)), ("<=", high[j], (-math.inf, high[j]))):
+        size = item.step / 10.0**item.decimals
+        for relation, edge, sign in ((">=", float(low[j]), -size), ("<=", float(high[j]), size)):
             if math.isfinite(edge):
-                size = item.step / 10.0**item.decimals
-                row = {j: size}, limits[0] * size, limits[1] * size, math.inf
-                members.setdefault(Member(f"{name} {sign} {display(item.value(float(edge)))}", item.cell), row)
+                member = Member(f"{name} {relation} {display(item.value(edge))}", item.cell)
+                members.setdefault(member, Row(Linear({j: sign}, -edge * sign)))
         low[j], high[j] = -math.inf, math.inf
-    return (
-        replace(problem.space, low=low, high=high).with_free_columns(len(analysis.definitions)),
-        analysis.defining_rows,
-        members,
-    )
-
-
-def runaways(compiled: Compiled, far: Floats) -> list[Cell]:
-    """`far` is the search's best. For a linear model they are those of a direction in which it gains for ever."""
-    problem, program = compiled.problem, compiled.structure.program
-    heading = np.abs(far) * (np.abs(far) > _FAR * max(1.0, np.abs(problem.space.start).max()))
-    if program:
-        space = program.space
-        box = replace(space, low=-1.0 * np.isinf(space.low), high=1.0 * np.isinf(space.high))
-        box = replace(box, chromosomes=tuple(x._replace(kind=Kind.REAL) for x in space.chromosomes))
-        rows = [(terms, _endless(low), _endless(high), price) for terms, low, high, price in program.rows]
-        ray = solve_linear(box, program.objective, rows, lambda: _SECONDS)[0]
-        heading = heading if ray is None else np.abs(ray[: problem.space.size])
-    return [cell for cell, x in zip(problem.layout.cells, heading) if x > 1e-9 * heading.max()]
-
-
-def _endless(limit: float) -> float:
-    return limit if math.isinf(limit) else 0.0
+    return fixed.with_gene_bounds(low, high), members

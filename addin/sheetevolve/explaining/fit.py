@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sheetevolve.calculation.numbers import as_number
-from sheetevolve.evaluators.recalculation import MirrorEvaluator
 from sheetevolve.explaining.observations import observations_of
 from sheetevolve.formulation.space import Floats, Kind
 from sheetevolve.model.definition import Sense
-from sheetevolve.search.refinement import residual_slopes
+from sheetevolve.solvers.differences import jacobian_at
 from sheetevolve.solving.outcome import Outcome
 from sheetevolve.workbook.address import Cell
 
@@ -33,16 +32,16 @@ class Fit(NamedTuple):
 
 def fit_of(outcome: Outcome) -> Fit | None:
     """None unless the fitness is a sum of squared differences from data, with no constraint that binds."""
-    problem, space, evaluator = outcome.problem, outcome.problem.space, outcome.compiled.evaluator
-    if not isinstance(evaluator, MirrorEvaluator) or not _may_be_a_fit(outcome):
+    problem, space, mirror = outcome.problem, outcome.problem.space, outcome.compiled.evaluator.mirror
+    if mirror is None or not _may_be_a_fit(outcome):
         return None
     x, [goal] = problem.layout.candidate(outcome.answer.values), outcome.answer.goals
-    free = np.flatnonzero(space.real & (space.low < space.high))
+    free = space.free_reals
     is_inside = ((space.low < x) & (x < space.high))[free]
-    found = observations_of(evaluator, goal.goal.cell, as_number(goal.after), x) if is_inside.any() else None
+    found = observations_of(mirror, goal.goal.cell, as_number(goal.after), x) if is_inside.any() else None
     if found is None:
         return None
-    residuals, slopes = residual_slopes(space, found.residuals, x)
+    residuals, slopes = jacobian_at(space, found.residuals, x)
     is_idle = (residuals == 0) & ~slopes.any(axis=1)
     if found.may_be_copied and found.observed[is_idle].any():
         return None  # such a row may be an observation, or a way to leave one out
@@ -65,12 +64,12 @@ def fit_of(outcome: Outcome) -> Fit | None:
 
 
 def _may_be_a_fit(outcome: Outcome) -> bool:
-    problem, analysis, answer = outcome.problem, outcome.compiled.analysis, outcome.answer
+    problem, answer = outcome.problem, outcome.answer
     goals, open_rules = problem.model.goals, set(problem.layout.open_rules)
     if len(goals) != 1 or goals[0].sense is Sense.MAXIMIZE or goals[0].target or not answer.feasible:
         return False
     is_held = any(x.state != "met" and x.rule in open_rules for x in answer.constraints)
-    if is_held or problem.space.parts(Kind.BUDGET) or analysis is None or analysis.linear:
+    if is_held or problem.space.parts(Kind.BUDGET) or outcome.compiled.knowledge.is_linear:
         return False
     return bool(problem.space.real.sum() <= _MOST_PARAMETERS)
 

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.evaluators.recalculation import Function, MirrorEvaluator
+from sheetevolve.evaluators.mirror import Mirror
+from sheetevolve.evaluators.protocol import Function
 from sheetevolve.explaining.tracing import Addend, Trace, trace
 from sheetevolve.formulation.space import Flags, Floats
 from sheetevolve.graph.columns import spread
 from sheetevolve.graph.nodes import Node, where
 from sheetevolve.graph.squares import Splitter, reads_inputs, sloping
+from sheetevolve.tape.assembly import assemble
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import is_close
 
@@ -45,12 +47,12 @@ class _Series(NamedTuple):
     length: int
 
 
-def observations_of(evaluator: MirrorEvaluator, goal: Cell, fitness: float, x: Floats) -> Observations | None:
+def observations_of(mirror: Mirror, goal: Cell, fitness: float, x: Floats) -> Observations | None:
     """At the candidate `x`. None if the fitness holds anything else, or it is unclear which side is the data."""
-    top = evaluator.mirror.nodes[goal]
+    top = mirror.nodes[goal]
     if not Splitter(sloping([top], reads_inputs).__contains__).sum_of_squares(top):
         return None  # most models end here, and are spared the second lowering
-    traced = trace(evaluator.mirror, goal)
+    traced = trace(mirror, goal)
     parts = traced and _Differences(traced).split()
     if not traced or not parts:
         return None
@@ -63,7 +65,7 @@ def observations_of(evaluator: MirrorEvaluator, goal: Cell, fitness: float, x: F
         *map(spread, [item.weight for item in series], lengths),
         *map(spread, [item.is_blank for item in series], lengths),
     ]
-    values = evaluator.compile_inner(nodes)(x[None].copy())[0]
+    values = assemble(nodes)(x[None].copy())[0]
     first_row = len(values) - 3 * sum(lengths)
     total, *left_over = values[:first_row]
     observed, weights, is_blank = np.split(values[first_row:], 3)
@@ -72,7 +74,7 @@ def observations_of(evaluator: MirrorEvaluator, goal: Cell, fitness: float, x: F
     if not is_same or any(left_over) or not (weights >= 0).all():
         return None
     counts = weights > 0
-    with_fitness = evaluator.compile_inner([traced.fitness, *map(spread, [item.residual for item in series], lengths)])
+    with_fitness = assemble([traced.fitness, *map(spread, [item.residual for item in series], lengths)])
     return Observations(
         observed[counts],
         weights[counts],

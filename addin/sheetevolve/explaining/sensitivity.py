@@ -1,80 +1,64 @@
-"""What would change the answer: the worth of each limit, the range in which that holds, and the cost of each bound."""
+"""What would change the answer of a linear program: the range in which each price holds, and the cost of each bound."""
 
 import math
 from dataclasses import replace
 
-import numpy as np
-
-from sheetevolve.formulation.space import Floats
-from sheetevolve.model.definition import Sense
-from sheetevolve.search.linear import solve_linear
-from sheetevolve.search.protocol import Conclusion, Stop
-from sheetevolve.search.refinement import multipliers_at
-from sheetevolve.solving.compiled import Compiled
+from sheetevolve.formulation.builder import Builder
+from sheetevolve.formulation.constraints import Row
+from sheetevolve.formulation.formulation import Formulation
+from sheetevolve.formulation.linear import Linear, weighted_sum
+from sheetevolve.formulation.pushes import net_goal
+from sheetevolve.solvers.choosing import solve_exactly
+from sheetevolve.solvers.exact import Request, Status
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.outcome import Outcome
+from sheetevolve.solving.prices import loosening, sign_of_prices
 from sheetevolve.workbook.address import Cell
 
 _MOST_FOR_RANGES = 300, 500_000
 """Rules, and rules times coefficients. Each range takes two more solves."""
-_MOST_FOR_MULTIPLIERS = 300
 _SECONDS = 5.0
+_SAME_COST = 1e-12
+_NOTICEABLE = 1e-8
 
 
-def _sign(compiled: Compiled) -> float:
-    """From the cost to the fitness; 0 for a model whose limits have no one price."""
-    model = compiled.problem.model
-    if len(model.goals) != 1 or model.goals[0].sense is Sense.TARGET or not compiled.problem.space.real.all():
-        return 0.0
-    return -1.0 if model.goals[0].sense is Sense.MAXIMIZE else 1.0
-
-
-def shadow_prices(compiled: Compiled, conclusion: Conclusion, winner: Floats | None) -> dict[Rule, float]:
-    analysis, space, sign = compiled.analysis, compiled.problem.space, _sign(compiled)
-    if analysis is None or not sign:
-        return {}
-    if conclusion.prices is not None:
-        return {rule: sign * float(conclusion.prices[row]) + 0.0 for row, rule in enumerate(analysis.linear_rules)}
-    rules = [rule for x in compiled.scoring.comparisons for rule in x.rules]
-    is_suited = analysis.smooth and not analysis.linear and rules and all(rule.hard for rule in rules)
-    if not is_suited or max(space.size, len(rules)) > _MOST_FOR_MULTIPLIERS:
-        return {}
-    multipliers, _, are_sure = multipliers_at(space, compiled.structure, space.start if winner is None else winner)
-    sides = (1 if rule.constraint.relation == ">=" else -1 for rule in rules)
-    return (
-        {rule: sign * side * x + 0.0 for rule, side, x in zip(rules, sides, multipliers.tolist())} if are_sure else {}
-    )
+def _priced(outcome: Outcome) -> tuple[Formulation, dict[int, float]] | None:
+    linear, prices = outcome.compiled.knowledge.linear_part, outcome.conclusion.prices
+    return (linear, dict(prices)) if prices is not None and sign_of_prices(outcome.compiled) and linear else None
 
 
 def price_ranges(outcome: Outcome) -> dict[Rule, tuple[float, float]]:
     """The lowest and highest limit at which the best fitness is still what the price predicts."""
-    compiled, prices = outcome.compiled, outcome.conclusion.prices
-    program, analysis = compiled.structure.program, compiled.analysis
-    if program is None or analysis is None or prices is None or not _sign(compiled) or outcome.status != "optimal":
+    if outcome.status != "optimal" or (priced := _priced(outcome)) is None:
         return {}
-    count, size = len(analysis.linear_rules), program.space.size
-    is_small = count <= _MOST_FOR_RANGES[0] and count * sum(len(row[0]) for row in program.rows) <= _MOST_FOR_RANGES[1]
-    if not is_small or any(row[3] < math.inf for row in program.rows):
+    (linear, prices), rules, request = priced, outcome.problem.cells.rules, Request(lambda: _SECONDS)
+    terms = sum(len(row.expression.terms) for row in (*linear.constraints, *linear.balance_rows()))
+    if len(rules) > _MOST_FOR_RANGES[0] or len(rules) * terms > _MOST_FOR_RANGES[1] or linear.penalties:
         return {}
-    low, high = outcome.problem.layout.own_bounds
-    space = replace(outcome.problem.space, low=low, high=high).with_free_columns(len(analysis.definitions))
-    best = solve_linear(space, program.objective, program.rows, lambda: _SECONDS)[0]
-    if best is None:
+    linear = linear.with_gene_bounds(*outcome.problem.layout.own_bounds)
+    if not (best := solve_exactly(linear, request)) or best.status is not Status.OPTIMAL:
         return {}
-    space, costs = space.with_free_columns(1), {j: x for j, x in enumerate(program.objective.tolist()) if x}
-    ceiling = float(program.objective @ best + 1e-12 * np.abs(program.objective * best).sum())
+    goal, builder = net_goal(linear), Builder(linear)
+    size = sum(abs(weight * best.points[0][j]) for j, weight in goal.terms.items())
+    shift = builder.new_variable(-math.inf, math.inf)  # how far the limit moves
     limits, found = {x.rule: x.limit for x in outcome.answer.constraints}, {}
-    for i, rule in enumerate(analysis.linear_rules):
-        # The last column is how far the limit moves.
-        rows = [*program.rows, (costs | ({size: -float(prices[i])} if prices[i] else {}), -math.inf, ceiling, math.inf)]
-        rows[i] = rows[i][0] | {size: -1.0}, *rows[i][1:]
+    for i, row in enumerate(linear.constraints):
+        if row.rule < 0 or (rule := rules[row.rule]) not in limits:
+            continue
+        rows = [*linear.constraints]
+        rows[i] = replace(row, expression=row.expression - shift * loosening(rule))
+        rows.append(
+            Row(linear.goal - shift * (loosening(rule) * prices[row.rule]), high=best.bound + _SAME_COST * size)
+        )
         ends = []
         for direction in (-1.0, 1.0):
-            x, conclusion = solve_linear(space, np.append(np.zeros(size), -direction), rows, lambda: _SECONDS)
-            if conclusion and conclusion.stop is Stop.PROVED_UNBOUNDED:
+            moved = replace(linear, variables=builder.variables, constraints=rows, goal=shift * -direction)
+            solution = solve_exactly(moved, request)
+            if solution and solution.status is Status.UNBOUNDED:
                 ends.append(direction * math.inf)
-            elif conclusion and conclusion.stop.proves_optimal and x is not None and rule in limits:
-                ends.append(float(f"{limits[rule] + x[-1] * (abs(x[-1]) > 1e-8 * abs(limits[rule])):.8g}"))
+            elif solution and solution.status is Status.OPTIMAL:
+                move = -direction * solution.bound
+                ends.append(float(f"{limits[rule] + move * (abs(move) > _NOTICEABLE * abs(limits[rule])):.8g}"))
         if len(ends) == 2:
             found[rule] = ends[0], ends[1]
     return found
@@ -82,14 +66,21 @@ def price_ranges(outcome: Outcome) -> dict[Rule, tuple[float, float]]:
 
 def reduced_costs(outcome: Outcome) -> dict[Cell, float]:
     """For a cell that one of its own bounds holds back: how much the fitness rises if the cell is made to rise by 1."""
-    compiled, prices, problem = outcome.compiled, outcome.conclusion.prices, outcome.problem
-    program, sign = compiled.structure.program, _sign(compiled)
-    if program is None or prices is None or not sign or any(x.total for x in problem.space.chromosomes):
+    problem = outcome.problem
+    if (priced := _priced(outcome)) is None or any(part.total for part in problem.space.chromosomes):
         return {}
-    costs, sizes = program.objective.copy(), np.abs(program.objective)
-    for (terms, *_), price in zip(program.rows, prices.tolist()):
-        costs[[*terms]] -= (pulls := price * np.array([*terms.values()]))
-        sizes[[*terms]] += np.abs(pulls)
+    linear, prices = priced
+    parts = [
+        (linear.goal, 1.0),
+        *((row.expression, -prices[row.rule]) for row in linear.constraints if prices.get(row.rule)),
+    ]
+    sizes = weighted_sum((Linear({j: abs(w) for j, w in part.terms.items()}), abs(factor)) for part, factor in parts)
+    costs, sizes = (net_goal(replace(linear, goal=x)) for x in (weighted_sum(parts), sizes))
+    on_bounds = {
+        j for j, gene in enumerate(outcome.answer.genes) if gene.bound or problem.space.low[j] == problem.space.high[j]
+    }
     return {
-        cell: sign * x for cell, x, size in zip(problem.layout.cells, costs.tolist(), sizes) if abs(x) > 1e-8 * size
+        problem.layout.cells[j]: sign_of_prices(outcome.compiled) * cost
+        for j, cost in sorted(costs.terms.items())
+        if j in on_bounds and abs(cost) > _NOTICEABLE * abs(sizes.terms.get(j, 0.0))
     }

@@ -1,13 +1,31 @@
 """The cost of an order as tables, read from the graph, so that a method can price a move without a trial."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sheetevolve.formulation.space import Floats
 from sheetevolve.formulation.tabulating import MOST_NODES, Parts, Support
 from sheetevolve.graph.flat import Flat
-from sheetevolve.search.protocol import Flows, Legs
 
 _LONGEST_ORDER, _LARGEST_PLACEMENT = 3000, 150
+
+
+class Legs(NamedTuple):
+    """What each item of an order costs after each other. The last row and column stand for the order's two ends."""
+
+    table: Floats
+    is_closed: bool
+    """Whether the last item leads back to the first. The ends then cost nothing."""
+    is_whole_cost: bool
+
+
+class Flows(NamedTuple):
+    """A cost of sum(weights[i, j] * distances[x[i], x[j]]) + sum(own[i, x[i]]), but for a constant."""
+
+    weights: Floats
+    distances: Floats
+    own: Floats
 
 
 def _terms(parts: Parts, top: int) -> dict[Support, dict[int, float]]:

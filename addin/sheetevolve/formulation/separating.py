@@ -1,19 +1,27 @@
 """Finds the parts of a model that share no gene: no term of the cost, and no constraint, reads two of them."""
 
-import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.formulation.tabulating import MOST_NODES, Parts
-from sheetevolve.graph.flat import Flat, flatten
+from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import Op
-from sheetevolve.search.protocol import Pieces
-from sheetevolve.solving.scoring import Scoring
 from sheetevolve.tape.assembly import assemble_flat
 
 _NODES_FOR_A_GENE = 300
 """A model with more is unlikely to fall into small parts, and not worth the search for them."""
+
+
+class Pieces(NamedTuple):
+    """Parts of a model that share no gene."""
+
+    of_gene: Wholes
+    """Each gene's part."""
+    score: Callable[[Floats], tuple[Floats, Floats]]
+    """(n, genes) to the costs and the violations, each (n, parts)."""
 
 
 def parts_read(parts: Parts, roots: list[int], genes: int) -> tuple[Wholes, Wholes]:
@@ -42,14 +50,13 @@ def parts_read(parts: Parts, roots: list[int], genes: int) -> tuple[Wholes, Whol
     return of_gene, of_gene[[gene_of.get(x, 0) for x in roots]]
 
 
-def pieces_of(scoring: Scoring, genes: int) -> Pieces | None:
-    """None unless there are several, and no hard equality."""
-    flat: Flat = flatten([scoring.exact_costs[0], *scoring.gaps])
-    if len(flat.ops) > min(MOST_NODES, _NODES_FOR_A_GENE * genes) or any(scoring.equalities):
+def pieces_of(flat: Flat, genes: int) -> Pieces | None:
+    """The outputs are the cost, and then what must be at most 0. None unless there are several parts."""
+    if len(flat.ops) > min(MOST_NODES, _NODES_FOR_A_GENE * genes):
         return None
     parts, (top, *gaps) = Parts(flat), flat.outputs.tolist()
     terms = {x: weight for x, weight in parts.terms(top).items() if parts.ops[x] != Op.CONSTANT}
-    roots = [*terms, *(x for x, price in zip(gaps, scoring.prices) if price == math.inf)]
+    roots = [*terms, *gaps]
     if not terms:
         return None
     of_gene, of_root = parts_read(parts, roots, genes)

@@ -16,6 +16,7 @@ Wholes = NDArray[np.int64]
 
 FARTHEST = 1e100
 """Where a gene without a bound stops, so that the arithmetic of the search cannot overflow."""
+_BUDGET_ROUNDING = 2e-13
 
 
 class Kind(StrEnum):
@@ -88,11 +89,12 @@ class Space:
     def size(self) -> int:
         return len(self.low)
 
-    def with_free_columns(self, count: int) -> "Space":
-        """For a linear program's extra variables."""
-        extra, edge = Chromosome(Kind.REAL, self.size, self.size + count), np.full(count, np.inf)
-        parts = np.append(self.low, -edge), np.append(self.high, edge), np.append(self.start, np.zeros(count))
-        return Space((*self.chromosomes, extra), *parts) if count else self
+    def keeps_budgets(self, candidates: Floats) -> Flags:
+        kept = np.ones(len(candidates), bool)
+        for part in self.parts(Kind.BUDGET):
+            shares = candidates[:, part.genes]
+            kept &= np.abs(shares.sum(axis=1) - part.total) <= _BUDGET_ROUNDING * np.abs(shares).sum(axis=1)
+        return kept
 
     def of_kind(self, *kinds: Kind) -> Flags:
         return np.repeat([part.kind in kinds for part in self.chromosomes], [part.size for part in self.chromosomes])
@@ -103,6 +105,11 @@ class Space:
     @cached_property
     def real(self) -> Flags:
         return self.of_kind(Kind.REAL, Kind.BUDGET)
+
+    @cached_property
+    def free_reals(self) -> Wholes:
+        """The real genes that their bounds leave room to move."""
+        return np.flatnonzero(self.real & (self.high > self.low))
 
     @cached_property
     def bounded(self) -> Flags:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sheetevolve.formulation.space import Floats, Space
+from sheetevolve.formulation.definitions import Curve
+from sheetevolve.formulation.space import Flags, Floats, Space
 from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import PRIMITIVES, Op
 from sheetevolve.graph.simplifying import NONE, simplify
@@ -21,6 +22,13 @@ _LOOKUP_COST = 5
 _WORTH_A_TABLE = [Op.GATHER, Op.FIND, Op.BISECT]
 _LARGEST_TABLE, _MOST_ENTRIES = 70_000, 2e7
 """A larger table would not stay in the cache. More entries in all would take too long to work out."""
+_VALUES_FOR_A_SOLVER = 16, 256
+_SWITCHES_FOR_A_SOLVER = 20_000
+"""A solver gets a switch for each value of a tabulated gene. That pays up to the first number of values, and up to
+the second while the switches of all genes stay below this. Other genes get the same functions written out."""
+_ENTRIES_FOR_A_SOLVER = 1024
+_KINKS = (Op.MIN, Op.MAX, Op.ABS)
+_CURVES = (Op.MULTIPLY, *Curve.OPS)
 
 
 class Parts:
@@ -97,6 +105,28 @@ class Parts:
             for x, values in zip(some, self.values(some, np.nan_to_num(candidates, neginf=0.0)).T):
                 found[x] = values.reshape(most, -1)[tuple(slice(int(n)) for n in counts[supports[x]])]
         return found
+
+
+def tables_for_a_solver(parts: Parts, low: Floats, high: Floats, is_real: Flags, of_curves: bool) -> dict[int, Floats]:
+    """The largest parts that jump, and that read only one or two genes with few values. A table makes them linear."""
+    most_values = np.clip(_SWITCHES_FOR_A_SOLVER // len(low), *_VALUES_FOR_A_SOLVER)
+    counts = np.where(is_real | (high - low >= most_values), 1, high - low + 1)
+    sizes, jumps, suited = counts.tolist(), set[int](), set[int]()
+    for x, (op, genes) in enumerate(zip(parts.ops, parts.supports)):
+        if not genes or op in (Op.INPUT, Op.LIST) or any(sizes[j] == 1 for j in genes):
+            continue
+        is_linear = parts.weighted_operands(x) is not None
+        is_plain = is_linear or op in _KINKS or op == Op.EXPONENT_SPAN or (op in _CURVES and not of_curves)
+        if not is_plain or not jumps.isdisjoint(parts.operands[x]):
+            jumps.add(x)
+            if not is_linear and math.prod(sizes[j] for j in genes) <= _ENTRIES_FOR_A_SOLVER:
+                suited.add(x)
+    needed = set(parts.flat.outputs.tolist())
+    for x in reversed(range(len(parts.ops))):
+        if x in needed and x not in suited:
+            needed.update(parts.operands[x])
+    tables = parts.tables(sorted(needed & suited), low, counts)
+    return {x: table if len(parts.supports[x] or ()) == 2 else table[:, 0] for x, table in tables.items()}
 
 
 def with_tables(flat: Flat, space: Space) -> Flat:

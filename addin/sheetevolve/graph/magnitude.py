@@ -40,7 +40,9 @@ def _from_operands(x: Node, sizes: tuple[Node, ...], through_divisors: bool) -> 
     if isinstance(x, Shaped):
         if x.op is Op.RUNNING:
             return running(Op.MAX, first, x.rows) if x.shape[0] == Op.ADD else abs(x)
-        return sizes[x.shape[1]] if x.op is Op.SCAN else x.rebuilt(sizes)
+        if x.op is Op.SCAN:  # a row reads only the value of the row above, but all earlier terms went into that
+            return running(Op.MAX, sizes[x.shape[1]], x.rows)
+        return x.rebuilt(sizes)
     if x.op in _SIGNS:
         return greatest(first, last)
     if x.op is Op.MULTIPLY:

@@ -1,4 +1,4 @@
-"""What the graph proves about a model: that it is smooth. linear.py has the linear forms, and squares.py the squares.
+"""What the graph proves about a model: that it is smooth. squares.py finds its sums of squares.
 
 Overflow is set aside here, so IFERROR around a linear formula is still linear.
 """

@@ -167,7 +167,7 @@ class ExcelHost(Host):
         answer = self._as_excel_has_it(result)
         if random_cells(result.problem.slice):
             return result  # Excel has drawn other numbers
-        if result.evaluator != "excel" and (dispute := _dispute(result.answer, answer)):
+        if not result.compiled.evaluator.is_live and (dispute := _dispute(result.answer, answer)):
             self._may_stop = True
             result = self._run(replace(job, compiled=after_dispute(job.problem, job.setup, dispute)), result.memory)
             self._may_stop = False

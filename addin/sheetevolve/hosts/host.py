@@ -12,7 +12,6 @@ import numpy as np
 from sheetevolve.calculation.numbers import as_values
 from sheetevolve.engines.live import LiveSheet
 from sheetevolve.errors import UserError
-from sheetevolve.evaluators.recalculation import MirrorEvaluator
 from sheetevolve.formulation.space import Floats
 from sheetevolve.graph.memory import without_collection
 from sheetevolve.hosts.job import Job
@@ -195,9 +194,8 @@ class Host(ABC):
 
 def _cells_at(compiled: Compiled, genes: Floats, answer: Answer) -> dict[Cell, Value]:
     cells = {x.cell: x.after for x in answer.genes} | {x.goal.cell: x.after for x in answer.goals}
-    evaluator = compiled.evaluator
-    if isinstance(evaluator, MirrorEvaluator) and len(evaluator.mirror.cells) <= _MOST_SHOWN_DURING_A_RUN:
-        cells.update(evaluator.mirror.calculate(genes[None])[0].values)
+    if (mirror := compiled.evaluator.mirror) and len(mirror.cells) <= _MOST_SHOWN_DURING_A_RUN:
+        cells.update(compiled.evaluator.calculate(genes).values)
     return cells
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from sheetevolve.errors import UserError
-from sheetevolve.evaluators.recalculation import MirrorEvaluator
 from sheetevolve.evaluators.sweep import Sweep, with_inputs
 from sheetevolve.formula.references import References
 from sheetevolve.graph.memory import without_collection
@@ -139,7 +138,7 @@ class Job:
 
     def _sweep(self, cell: Cell, values: list[float], memory: Memory, cancelled: Callable[[], bool]) -> Swept:
         """Each solve starts from the answer of the one before."""
-        is_verified = isinstance(self.compiled.evaluator, MirrorEvaluator)
+        is_verified = self.compiled.evaluator.mirror is not None
         sweep = Sweep({cell: (min(values), max(values))})
         setup, points = replace(self.setup, sweep=sweep, is_verified=is_verified, live=None), []
         book = self.problem.book.with_values(self.problem.slice.baseline.values)

@@ -25,7 +25,7 @@ from sheetevolve.output.stops import stop_reason
 from sheetevolve.output.wording import checks_of, history_label, note_text
 from sheetevolve.output.writing import Changes, changes_for, solved_package
 from sheetevolve.search.protocol import Stop
-from sheetevolve.solving.notes import Note, Topic
+from sheetevolve.solving.notes import Note, Obstacle, Topic
 from sheetevolve.solving.outcome import Alternative, ConstraintState, Outcome
 from sheetevolve.solving.pipeline import with_alternative
 from sheetevolve.workbook.address import Cell
@@ -66,6 +66,10 @@ def plot_path(path: Path) -> Path:
 def plain(value: Value) -> Any:
     """As JSON can hold it."""
     return value.value if isinstance(value, CellError) else None if value != value else value
+
+
+def obstacles_json(obstacles: Sequence[Obstacle]) -> list[dict[str, str]]:
+    return [{"cell": obstacle.cell.key, "reason": obstacle.reason} for obstacle in obstacles]
 
 
 def explanation_json(report: Report) -> dict[str, object]:
@@ -259,6 +263,8 @@ class Result(Outcome):
             "cells": {key: plain(value) for key, value in self.cells.items()},
             "method": self.method,
             "evaluator": self.evaluator,
+            "solver": self.solver,
+            "obstacles": obstacles_json(self.obstacles),
             "evaluations": self.evaluations,
             "failed_evaluations": self.failures,
             "stop_reason": self.stop_reason,

@@ -13,8 +13,9 @@ _WORDS = {
     Stop.RESTATED: "a solver, given the model's IF, MIN and MAX as switches, found nothing better",
     Stop.SHORT_OF_PROOF: "the linear solver stopped short of a proof",
     Stop.ALL_TRIED: "every possible candidate was tried",
+    Stop.SOME_UNSCORED: "every possible candidate was tried, though only Excel could calculate some of them",
     Stop.PROVED_BEST: "the linear solver proved this the best",
-    Stop.PROVED_BY_BOUND: "the global solver proved that no answer is better by more than 0.001%",
+    Stop.PROVED_BY_BOUND: "the solver proved that no answer is better by more than 0.001%",
     Stop.PROVED_INFEASIBLE: "no values can meet all the constraints",
     Stop.PROVED_UNBOUNDED: "the fitness can improve without limit",
     Stop.RUNS_AWAY: "the fitness keeps improving as an adjustable cell grows without limit",
@@ -23,7 +24,7 @@ _WORDS = {
 _BESIDE_A_RUNNER_UP = {
     Stop.AT_FLOOR: "the first answer's fitness cannot get any better",
     Stop.PROVED_BEST: "the linear solver proved that no answer beats the first",
-    Stop.PROVED_BY_BOUND: "the global solver proved that no answer beats the first by more than 0.001%",
+    Stop.PROVED_BY_BOUND: "the solver proved that no answer beats the first by more than 0.001%",
 }
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from sheetevolve.calculation.verdict import Confirmed, Disagrees, Unchecked, Verdict
+from sheetevolve.evaluators.verification import Check
 from sheetevolve.model.definition import Model, Priority, Sense
 from sheetevolve.output.stops import stop_reason
+from sheetevolve.solvers.choosing import solver_titles
 from sheetevolve.solving.choosing import as_obstacle
-from sheetevolve.solving.notes import Check, Note, Topic
+from sheetevolve.solving.notes import Note, Obstacle, Topic
 from sheetevolve.solving.outcome import ConstraintState, Outcome
 
 _MOST_LISTED = 4
@@ -42,6 +44,7 @@ _NOTES = {
     Topic.UNDO_IS_CLEARED: "Writing to cells clears Excel's Undo list. Use Restore originals instead.",
     Topic.TRIALS_FAIL: "{amount:.0%} of random trials end in an error. {text}",
     Topic.LACKS_BOUND: "{cell} lacks a bound, which the classic method needs.",
+    Topic.SOLVER_FAILED: "The solver broke down ({text}), so the other methods went on without it.",
 }
 _CHECKS = {
     Check.SAVED_VALUES: "the mirror gives the values saved in the file",
@@ -69,6 +72,14 @@ def check_text(check: Check) -> str:
     return _CHECKS[check]
 
 
+def solver_text(name: str) -> str:
+    return solver_titles()[name]
+
+
+def obstacle_text(obstacle: Obstacle) -> str:
+    return f"{obstacle.cell} {obstacle.reason}."
+
+
 def verdict_text(verdict: Verdict) -> str:
     match verdict:
         case Confirmed(by):
@@ -84,7 +95,7 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def checks_of(outcome: Outcome) -> list[str]:
-    if outcome.compiled.evaluator.name == "excel":
+    if outcome.compiled.evaluator.is_live:
         return ["Excel itself calculated the answer"]
     checks = [*map(check_text, outcome.compiled.checks)]
     # Cells that stay as they were hold Excel's own figures, and there is nothing to confirm.
@@ -160,6 +171,9 @@ def remarks(outcome: Outcome) -> list[str]:
         lines.append("{} of {} independent restarts reached {}.".format(*outcome.restarts, which))
     if outcome.conclusion.gap is not None and not outcome.uncertainty:
         lines.append(f"No answer can be more than {outcome.conclusion.gap:.2%} better.")
+    if outcome.solver:
+        lines.append(f"The solver was {solver_text(outcome.solver)}.")
+    lines += [f"No proof: {obstacle_text(obstacle)}" for obstacle in outcome.obstacles[:1]]
     if checks := checks_of(outcome):
         lines.append(f"Checks: {'; '.join(checks)}.")
     return lines

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sheetevolve.calculation.slice import Slice
 from sheetevolve.errors import UserError
 from sheetevolve.evaluators.mirror import Mirror, compile_slice
+from sheetevolve.evaluators.protocol import Evaluator, Fresh
 from sheetevolve.evaluators.recalculation import RecalculatingEvaluator
 from sheetevolve.formula.dependencies import Dependencies
 from sheetevolve.formulation.space import Floats
@@ -23,7 +25,6 @@ from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.simplifying import NONE
 from sheetevolve.lowering.failures import NotCompilable
 from sheetevolve.lowering.inputs import Input
-from sheetevolve.solving.problem import Problem
 from sheetevolve.tape.assembly import assemble_flat
 from sheetevolve.workbook.address import Cell
 
@@ -36,6 +37,7 @@ _MOST_NUMBERS = 50_000_000
 _BINS = 30
 _MARGIN = 1.5
 """Standard errors by which the search aims above a chance, so that it holds on fresh draws too."""
+_MOST_CAUTION = 3
 _NOT_ON_THEIR_OWN = frozenset({Op.LIST, Op.EXPONENT_SPAN, Op.NEW_TALLY, Op.TALLY_ADD, Op.TALLY_MAX, Op.TALLY_READ})
 
 
@@ -51,21 +53,26 @@ def statistic(name: str, values: Floats) -> float:
     return float(low + (high - low) * share + values.sum() * 0)
 
 
-class Fresh(NamedTuple):
-    """One candidate on new draws."""
+class Plan(NamedTuple):
+    """What a simulation needs of a model."""
 
-    by_set: Floats
-    """(sets, outputs): each output's statistic."""
-    draws: Floats
-    """(draws, outputs): its values."""
+    slice: Slice
+    genes: Sequence[Input]
+    statistics: Mapping[Cell, str]
+    """Of the outputs whose figure is not their mean."""
+    chances: Mapping[Cell, float]
+    """By the output that holds a constraint's miss, the share of the draws in which it must hold."""
+    draws: int
+    """For each trial; 0 for as many as the model can afford."""
+    seed: int
 
 
 class Simulation:
-    def __init__(self, problem: Problem, threads: int) -> None:
+    def __init__(self, plan: Plan, threads: int) -> None:
         """Raises NotCompilable."""
-        of, self._problem, self._threads = problem.slice, problem, threads
+        of, self._plan, self._threads = plan.slice, plan, threads
         self._taken = {cell: x for cell, x in (of.draws.statistics if of.draws else {}).items() if cell in of.formulas}
-        inputs = [*problem.layout.inputs, *map(Input, self._taken), *(Input(cell, 0.0, 1.0) for cell in of.draws_read)]
+        inputs = [*plan.genes, *map(Input, self._taken), *(Input(cell, 0.0, 1.0) for cell in of.draws_read)]
         cells, outputs = (
             [x.cell for x in inputs],
             [*dict.fromkeys([*of.outputs, *(x.of for x in self._taken.values())])],
@@ -79,7 +86,7 @@ class Simulation:
         # A draw that meets a doubtful case counts as an error.
         self._split([require(~self.mirror.doubt, x) for x in self.mirror.nodes.values()])
         affordable = int(np.clip(_WORK_FOR_A_TRIAL / (self._tape.work + 1), _LEAST_DRAWS, _DRAWS))
-        self.count = problem.model.options.draws or affordable
+        self.count = plan.draws or affordable
         if self.count * max(len(inputs), len(outputs) * FRESH_SETS) > _MOST_NUMBERS:
             raise UserError(
                 f"{self.count:,} draws of this model would pass {_MOST_NUMBERS:,} numbers, which is our limit. "
@@ -113,7 +120,7 @@ class Simulation:
 
     def uniforms(self, count: int, rng: np.random.Generator) -> Floats:
         """A Latin hypercube: each draw falls once into each of `count` equal stretches."""
-        shape = len(self._problem.slice.draws_read), count
+        shape = len(self._plan.slice.draws_read), count
         places = rng.permuted(np.indices(shape)[1], axis=1) + rng.random(shape)
         return np.asarray(np.clip(places.T / count, 1e-15, 1 - 1e-15))
 
@@ -121,7 +128,7 @@ class Simulation:
         """The second tape's inputs, with room for the genes."""
         room, rng = (
             np.zeros((self.count, self._varying)),
-            np.random.default_rng([self._problem.model.options.seed, number]),
+            np.random.default_rng([self._plan.seed, number]),
         )
         return np.hstack(
             (room, self._of_draws(np.ascontiguousarray(np.hstack((room, self.uniforms(self.count, rng))))))
@@ -143,12 +150,10 @@ class Simulation:
 
     def names(self, caution: float) -> list[str]:
         """Each output's statistic. With `caution`, a chance is raised by so many margins."""
-        cells = self._problem.cells
-        names = dict.fromkeys(cells.outputs, "mean") | cells.statistics
-        for rule in cells.rules:
-            if chance := rule.constraint.chance:
-                aim = chance + caution * _MARGIN * math.sqrt(chance * (1 - chance) / self.count)
-                names[rule.left] = f"p{min(aim, 1.0) * 100!r}"
+        names = dict.fromkeys(self._plan.slice.outputs, "mean") | dict(self._plan.statistics)
+        for cell, chance in self._plan.chances.items():
+            aim = chance + caution * _MARGIN * math.sqrt(chance * (1 - chance) / self.count)
+            names[cell] = f"p{min(aim, 1.0) * 100!r}"
         return [*names.values()]
 
     def figures(self, candidate: Floats, names: Sequence[str]) -> list[float]:
@@ -159,7 +164,7 @@ class Simulation:
         return Fresh(np.array([[*map(statistic, self.names(0), values)] for values in sets]), np.hstack(sets).T)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class SimulatingEvaluator(RecalculatingEvaluator):
     simulation: Simulation
     caution: int = 1
@@ -171,6 +176,12 @@ class SimulatingEvaluator(RecalculatingEvaluator):
 
     def outputs_at(self, candidate: Floats) -> Sequence[float]:
         return self.simulation.figures(candidate, self._names)
+
+    def fresh(self, candidate: Floats) -> Fresh:
+        return self.simulation.fresh(candidate, self.caution - 1)
+
+    def more_cautious(self) -> Evaluator | None:
+        return replace(self, caution=self.caution + 1) if self.caution < _MOST_CAUTION else None
 
 
 class Uncertainty(NamedTuple):
@@ -184,11 +195,11 @@ class Uncertainty(NamedTuple):
     """Of the first goal, as an outline with two points for each bin: their values, and the percentage of draws."""
 
     @classmethod
-    def of(cls, problem: Problem, simulation: Simulation, fresh: Fresh) -> "Uncertainty":
-        goals, outputs = problem.model.goals, problem.cells.outputs
+    def of(cls, goals: Sequence[Cell], outputs: Sequence[Cell], fresh: Fresh) -> "Uncertainty":
+        count = len(fresh.draws) // FRESH_SETS
         errors = dict(zip(outputs, (fresh.by_set.std(axis=0, ddof=1) / math.sqrt(FRESH_SETS)).tolist()))
         values, histogram = fresh.draws[:, 0], None
-        if goals and np.isfinite(values).all() and np.ptp(fresh.draws[: simulation.count, 0]) > 0:
+        if goals and np.isfinite(values).all() and np.ptp(fresh.draws[:count, 0]) > 0:
             counts, edges = np.histogram(values, _BINS, tuple(np.percentile(values, (0.1, 99.9))))
             histogram = edges.repeat(2), np.r_[0.0, (counts / len(values)).repeat(2) * 100, 0.0]
-        return cls(simulation.count, len(values), {goal.cell: errors[goal.cell] for goal in goals}, histogram)
+        return cls(count, len(values), {cell: errors[cell] for cell in goals}, histogram)

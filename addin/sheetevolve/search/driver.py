@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from sheetevolve.formulation.knowledge import Knowledge
 from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space
 from sheetevolve.search.choice import choose_method
 from sheetevolve.search.fronts import balanced
@@ -18,17 +19,21 @@ from sheetevolve.search.protocol import (
     Front,
     Memory,
     Method,
+    Objective,
     Point,
     Scores,
     Services,
-    Stop,
     Stopped,
-    Structure,
 )
 from sheetevolve.search.repair import Repair
+from sheetevolve.search.routing import Route
 from sheetevolve.search.stopping import Budget, History, Moment
+from sheetevolve.solvers.local import Details
 
 _CALL_EFFORT = 4e-5  # nominal seconds of Python around each batch
+_GENE_EFFORT = 5e-9  # and of making each gene of a candidate
+_DENSE_ENTRIES_FOR_A_CALL = 20_000
+_SECONDS_AT_A_TIME = 0.2
 _REPORT_EVERY = 0.1
 
 
@@ -57,14 +62,14 @@ class Driver:
         space: Space,
         options: SearchOptions,
         goals: int = 1,
-        structure: Structure | None = None,
+        objective: Objective | None = None,
         memory: Memory | None = None,
         cancelled: Callable[[], bool] = lambda: False,
         on_progress: Callable[[Progress], None] | None = None,
         method: Method | None = None,
     ) -> None:
         self._space, self._options, self._goals, self._on_progress = space, options, goals, on_progress
-        self._structure = structure = structure or Structure()
+        self._objective = objective = objective or Objective(Knowledge(space))
         self.best = Point(math.inf, math.inf, space.start)
         self.runners_up: list[Point] = []
         """The best distinct candidates, best first; `keep_best` of them."""
@@ -73,14 +78,16 @@ class Driver:
         self.conclusion: Conclusion | None = None
         self._asked = np.empty((0, space.size))
         self._reported = 0.0
-        self._budgets = space.parts(Kind.BUDGET)
+        self._evaluate: Callable[[Floats], Floats] | None = None
+        self._has_budgets = bool(space.parts(Kind.BUDGET))
         self._with_precedence = [part for part in space.chromosomes if part.precedence]
-        self._trial_effort = 1 / structure.pace + space.size * 5e-9 + Repair(space, structure.rows).work
-        self._chunk = max(1, int(structure.pace * 0.2))
+        repair = Repair(space, objective.knowledge.gene_rows if options.method == "auto" else None)
+        self._trial_effort = 1 / objective.pace + space.size * _GENE_EFFORT + repair.work
+        self._chunk = max(1, int(objective.pace * _SECONDS_AT_A_TIME))
         self._other_effort = 0.0
-        watched = replace(structure, details=self._watch_details(), residuals=self._watch_residuals())
+        watched = replace(objective, details=objective.details and self._watched(objective.details))
         services = Services(self._effort, self._seconds_left, self._count)
-        self._method = method or choose_method(space, options, goals, watched, memory, services)
+        self._method = method or choose_method(watched, options, goals, memory, services)
         unchanged = self._method.patience if options.unchanged < 0 else options.unchanged
         self.budget = Budget(options.time_limit, options.generations, unchanged, cancelled)
 
@@ -119,8 +126,9 @@ class Driver:
 
     def run(self, evaluate: Callable[[Floats], Floats]) -> None:
         """A slow evaluator gets a few candidates at a time, so that Stop never waits long."""
+        self._evaluate = evaluate
         with one_blas_thread(), ExitStack() as on_failure:
-            on_failure.callback(lambda: None if self.conclusion else self._finish(Conclusion(Stop.INTERRUPTED)))
+            on_failure.callback(lambda: None if self.conclusion else self._method.stop())
             while (candidates := self.ask()) is not None:
                 earlier = self.best
                 try:
@@ -131,7 +139,11 @@ class Driver:
     @property
     def floor(self) -> float:
         """A cost at or below this cannot usefully be improved."""
-        return max(self._method.floor, self._structure.floor)
+        return max(self._method.floor, self._objective.floor)
+
+    @property
+    def route(self) -> Route | None:
+        return self._method.route
 
     def memory(self) -> Memory:
         return self._method.memory()
@@ -143,6 +155,8 @@ class Driver:
         return self._method.restarts(self.best)
 
     def _finish(self, conclusion: Conclusion) -> None:
+        if (late := self._method.stop()) and self._evaluate and not conclusion.point:
+            self._note(np.array(late), self._evaluate(np.array(late)))
         self.best = conclusion.point or self.best
         self.conclusion = self._method.finish(conclusion, self.best)
         self.history.close(self.budget.generation, self.best)
@@ -155,7 +169,7 @@ class Driver:
 
     def _count(self, trials: int, seconds: float) -> None:
         self.evaluations += trials
-        self._other_effort += seconds + trials * (1 / self._structure.pace - self._trial_effort)
+        self._other_effort += seconds + trials * (1 / self._objective.pace - self._trial_effort)
 
     def _seconds_left(self) -> float:
         self._report()
@@ -190,10 +204,8 @@ class Driver:
             self.failures += len(sound) - int(sound.sum())
             table = np.where(sound[:, None], table, np.inf)
         scores = Scores(table[:, :-1], table[:, -1])
-        for part in self._budgets:  # a derivative is taken off the budget, and such a trial must not win
-            shares = candidates[:, part.genes]
-            kept = np.abs(shares.sum(axis=1) - part.total) <= 2e-13 * np.abs(shares).sum(axis=1)
-            scores = Scores(scores.costs, np.where(kept, scores.violation, np.inf))
+        if self._has_budgets:  # a derivative is taken off the budget, and such a trial must not win
+            scores = Scores(scores.costs, np.where(self._space.keeps_budgets(candidates), scores.violation, np.inf))
         for part in self._with_precedence:
             scores = Scores(scores.costs, np.where(part.keeps_precedence(candidates), scores.violation, np.inf))
         if (best := scores.best(candidates)).beats(self.best):
@@ -210,7 +222,7 @@ class Driver:
         rows = np.flatnonzero((scores.violation < worst[0]) | (scores.violation == worst[0]) & (scores.cost < worst[1]))
         rows = rows[np.isfinite(scores.violation[rows])]
         if len(rows):
-            read = np.delete(np.arange(self._space.size), self._structure.unread)
+            read = np.flatnonzero(~self._objective.knowledge.unread)
             rows = rows[np.unique(candidates[rows][:, read], axis=0, return_index=True)[1]] if len(read) else rows
             rows = rows[scores.take(rows).order()[: 4 * wanted]]
             pool = sorted(
@@ -228,31 +240,17 @@ class Driver:
                     distinct.append(i)
             self.runners_up = [pool[i] for i in distinct]
 
-    def _watch_details(self) -> Callable[[Floats], Floats] | None:
+    def _watched(self, details: Details) -> Details:
         """A local solver calls the evaluator itself, but its trials count like any others."""
-        details = self._structure.details
-        if details is None:
-            return None
 
-        def watched(candidates: Floats) -> Floats:
+        def evaluate(candidates: Floats) -> Floats:
             self.budget.check()
-            self._calls += 2 + candidates.shape[1] ** 2 * len(self._structure.equalities) // 20_000
-            return self._note_in_chunks(candidates, details)[0]
+            self._calls += (
+                2 + min(len(candidates), candidates.shape[1]) ** 2 * len(details.prices) // _DENSE_ENTRIES_FOR_A_CALL
+            )
+            return self._note_in_chunks(candidates, details.evaluate)[0]
 
-        return watched
-
-    def _watch_residuals(self) -> Callable[[Floats], Floats] | None:
-        residuals = self._structure.residuals
-        if residuals is None:
-            return None
-
-        def watched(candidates: Floats) -> Floats:
-            self.budget.check()
-            self.evaluations += len(candidates)
-            self._calls += 2
-            return residuals(candidates)
-
-        return watched
+        return replace(details, evaluate=evaluate)
 
     def _report(self) -> None:
         if self._on_progress and (now := time.monotonic()) - self._reported >= _REPORT_EVERY:

@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from sheetevolve.formulation.space import Flags, Floats, Space, Wholes
-from sheetevolve.graph.primitives import Op
+from sheetevolve.formulation.knowledge import Knowledge
+from sheetevolve.formulation.space import Flags, Floats, Wholes
+from sheetevolve.search.routing import Route
+from sheetevolve.solvers.local import Details
 
 T = TypeVar("T")
 
@@ -69,88 +70,6 @@ Steps: TypeAlias = Generator[Floats, Scores, T]
 """A method written as a routine: it yields candidates and is sent their scores."""
 
 
-class Rows(NamedTuple):
-    """Sparse linear constraints, low <= coefficients . genes <= high, stored row by row."""
-
-    starts: Wholes
-    columns: Wholes
-    coefficients: Floats
-    low: Floats
-    high: Floats
-    price: Floats
-    """The cost of each unit by which a row is missed; infinite for a hard one."""
-
-    @classmethod
-    def of(cls, rows: list[tuple[dict[int, float], float, float, float]]) -> "Rows":
-        return cls(
-            np.cumsum([0, *(len(row[0]) for row in rows)], dtype=np.int64),
-            np.array([column for row in rows for column in row[0]], np.int64),
-            np.array([value for row in rows for value in row[0].values()], np.float64),
-            *(np.array([row[field] for row in rows], np.float64) for field in (1, 2, 3)),
-        )
-
-
-Row: TypeAlias = tuple[dict[int, float], float, float, float]
-
-
-Form: TypeAlias = tuple[dict[int, float], float]
-"""A sum of columns times weights, and a constant."""
-
-
-class Curve(NamedTuple):
-    """A column that is a smooth function of earlier ones."""
-
-    op: Op
-    operands: tuple[Form, ...]
-
-
-class Program(NamedTuple):
-    """A model as a solver takes it: linear, but for its `curves`. Its first columns are the genes."""
-
-    space: Space
-    objective: Floats
-    constant: float
-    rows: tuple[Row, ...]
-    complete: bool
-    """Whether its optimum can be trusted as the model's: no limit in it is guessed or huge."""
-    is_exact: bool = True
-    """Whether it leaves out no candidate, as it does by giving a strict test of a real a margin."""
-    curves: Mapping[int, Curve] = MappingProxyType({})
-    root: float = 0.0
-    """If not 0, the cost is this times the square root of the objective."""
-    has_switches: bool = False
-
-    def cost_of(self, objective: float) -> float:
-        value = objective + self.constant
-        return self.root * math.sqrt(max(value, 0.0)) if self.root else value
-
-
-class Legs(NamedTuple):
-    """What each item of an order costs after each other. The last row and column stand for the order's two ends."""
-
-    table: Floats
-    is_closed: bool
-    """Whether the last item leads back to the first. The ends then cost nothing."""
-    is_whole_cost: bool
-
-
-class Flows(NamedTuple):
-    """A cost of sum(weights[i, j] * distances[x[i], x[j]]) + sum(own[i, x[i]]), but for a constant."""
-
-    weights: Floats
-    distances: Floats
-    own: Floats
-
-
-class Pieces(NamedTuple):
-    """Parts of a model that share no gene."""
-
-    of_gene: Wholes
-    """Each gene's part."""
-    score: Callable[[Floats], tuple[Floats, Floats]]
-    """(n, genes) to the costs and the violations, each (n, parts)."""
-
-
 class Kernel(NamedTuple):
     """The scoring tape, for a method that runs in Numba and cannot afford a call to Python for each batch."""
 
@@ -159,39 +78,17 @@ class Kernel(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Structure:
-    """What is known of the function beyond its values. All of it is optional."""
+class Objective:
+    """The function that is searched, apart from its scores."""
 
+    knowledge: Knowledge
+    details: Details | None = None
+    """None if the caller owns the loop, so that a method cannot make trials itself."""
+    kernel: Kernel | None = None
     pace: float = 1e5
     """Nominal trials a second: derived from the model and never measured, so that runs repeat."""
     floor: float = -math.inf
     """No cost can be lower."""
-    rows: tuple[Row, ...] = ()
-    """The constraints that are linear."""
-    program: Program | None = None
-    """Given only if the cost and all the constraints are linear."""
-    smooth: bool = False
-    details: Callable[[Floats], Floats] | None = None
-    """(n, genes) to (n, 3 + gaps): cost, violation, a smooth cost to steer by without the penalties,
-    then gaps that should be at most 0."""
-    equalities: tuple[bool, ...] = ()
-    """For each gap, whether it must be just 0."""
-    prices: tuple[float, ...] = ()
-    """For each gap, the penalty for each unit above 0; infinite if it is hard."""
-    residuals: Callable[[Floats], Floats] | None = None
-    """(n, genes) to (n, terms), if the cost is least where their squares have the least sum."""
-    squares: bool = False
-    """Whether the cost is that sum itself."""
-    unread: tuple[int, ...] = ()
-    """Genes that make no difference."""
-    counted: tuple[int, ...] = ()
-    """Real genes from 0 upward, of which the model asks whether they are above 0."""
-    restate: Callable[[], Program | None] = lambda: None
-    pieces: Callable[[], Pieces | None] = lambda: None
-    legs: Callable[[], Legs | None] = lambda: None
-    flows: Callable[[], Flows | None] = lambda: None
-    """These two are for a model whose genes are one order."""
-    kernel: Kernel | None = None
     offset: float = 0.0
     """The part of the fitness that the cost leaves out, with the cost's sign."""
     spread: float = 1.0
@@ -212,6 +109,7 @@ class Stop(Enum):
     RESTATED = auto()
     SHORT_OF_PROOF = auto()
     ALL_TRIED = auto()
+    SOME_UNSCORED = auto()
     PROVED_BEST = auto()
     PROVED_BY_BOUND = auto()
     PROVED_INFEASIBLE = auto()
@@ -238,8 +136,10 @@ class Conclusion:
     limit: float = 0.0
     """The seconds or generations, if a limit ended the search."""
     gap: float | None = None
-    prices: Floats | None = None
-    """For each row of Structure.program, the cost of moving its limit up by one."""
+    prices: Mapping[int, float] | None = None
+    """For a linear program, by the number of each rule: the cost of letting its excess be 1 more."""
+    failure: str = ""
+    """A solver's own message, if it broke down and the other methods carried on."""
     point: Point | None = None
     """The answer, if it is not to be the best of all trials: which of those were made depended on timing."""
 
@@ -276,6 +176,8 @@ class Services(NamedTuple):
 class Method(ABC):
     floor = -math.inf
     """A cost at or below this cannot usefully be improved."""
+    route: Route | None = None
+    """To the solvers, if it uses any."""
     patience = 0
     """The generations without progress that end a run, unless the user says otherwise; 0 for no such rule."""
 
@@ -299,6 +201,10 @@ class Method(ABC):
         """How many independent restarts reached the best, and how many there were."""
         return 0, 0
 
+    def stop(self) -> list[Floats]:
+        """Ends any work in other threads, and gives the candidates that it found too late to be asked for."""
+        return []
+
     def finish(self, conclusion: Conclusion, best: Point) -> Conclusion:
-        """Ends any work in other threads. It may add to the conclusion."""
+        """It may add to the conclusion."""
         return conclusion

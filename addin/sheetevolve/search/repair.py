@@ -1,31 +1,28 @@
 """Moves candidates onto linear constraints, budgets and precedence, within their bounds."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
+from sheetevolve.formulation.constraints import Matrix, Row
 from sheetevolve.formulation.space import Flags, Floats, Kind, Space, Wholes
+from sheetevolve.formulation.translation import budget_rows
 from sheetevolve.jit import jit
-from sheetevolve.search.protocol import Row, Rows
 
 _SWEEPS = 12
+_NEARLY = 1e-6
+_SECONDS_A_TERM = 3e-9
 
 
-def budget_rows(space: Space) -> list[Row]:
-    return [
-        (dict.fromkeys(range(part.first, part.end), 1.0), part.total, part.total, math.inf)
-        for part in space.parts(Kind.BUDGET)
-    ]
-
-
-def holds_for_wholes(space: Space, rows: Iterable[Row], candidates: Floats) -> Flags:
-    """Which candidates meet the hard rows that no real gene could mend."""
+def holds_for_wholes(space: Space, rows: Sequence[Row], candidates: Floats) -> Flags:
+    """Which candidates meet the rows that no real gene could mend."""
     holds = np.ones(len(candidates), bool)
-    for terms, low, high, price in rows:
-        if price == math.inf and not space.real[list(terms)].any():
-            values = candidates[:, list(terms)] @ list(terms.values())
-            holds &= np.isclose(values, np.clip(values, low, high), 1e-6, 1e-6)
+    for row in rows:
+        terms = row.expression.terms
+        if not space.real[[*terms]].any():
+            values = candidates[:, [*terms]] @ [*terms.values()] + row.expression.constant
+            holds &= np.isclose(values, np.clip(values, row.low, row.high), _NEARLY, _NEARLY)
     return holds
 
 
@@ -35,22 +32,25 @@ class Repair:
     Budgets come last, so that they hold whatever else does not.
     """
 
-    def __init__(self, space: Space, rows: Iterable[Row] = ()) -> None:
-        hard = [row for row in rows if row[3] == math.inf and len(row[0]) > 1]
-        self._space, self._rows = space, Rows.of(hard + budget_rows(space))
+    def __init__(self, space: Space, rows: Sequence[Row] | None = None) -> None:
+        """`rows` end with the budgets. By default they are those alone."""
+        given = budget_rows(space) if rows is None else rows
+        self._space, self._rows = (
+            space,
+            Matrix.of([row for row in given if len(row.expression.terms) > 1 or row.rule < 0]),
+        )
         self._counting = space.of_kind(Kind.INTEGER, Kind.BINARY)
-        self._has_precedence = any(part.precedence for part in space.chromosomes)
-        self.work = len(self._rows.columns) * 3e-9
+        self._with_precedence = [part for part in space.chromosomes if part.precedence]
+        self.work = len(self._rows.columns) * _SECONDS_A_TERM
         """Nominal seconds for each candidate."""
 
     def __call__(self, candidates: Floats, rng: np.random.Generator) -> Floats:
         """In place."""
-        for part in self._space.chromosomes if self._has_precedence else ():
-            if part.precedence:
-                part.mend(candidates)
+        for part in self._with_precedence:
+            part.mend(candidates)
         if self.work:
             seed = int(rng.integers(2**31))
-            _project(candidates, *self._rows[:5], *self._space.box, self._space.real, self._counting, seed)
+            _project(candidates, *self._rows, *self._space.box, self._space.real, self._counting, seed)
         return candidates
 
 

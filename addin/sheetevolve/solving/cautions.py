@@ -24,14 +24,14 @@ _FAR = 1e12
 _NUDGES = np.array([1e-7, 1e-5, -1e-7, -1e-5])
 """As shares of a gene. A slope changes the fitness a hundred times more at the larger; a jump does not."""
 _WORTH_SAYING = 1e-4
-_MOST_NUDGED = 500
+_MOST_NUDGED, _MOST_RECALCULATED = 500, 10
 
 
 def cautions(compiled: Compiled, winner: Floats | None, found: Confirmation, is_proved: bool) -> Iterator[Note]:
     problem = compiled.problem
     cells, space = problem.layout.cells, problem.space
-    if compiled.unread.any():
-        yield Note(Topic.UNREAD_CELLS, tuple(cells[j] for j in np.flatnonzero(compiled.unread)))
+    if compiled.knowledge.unread.any():
+        yield Note(Topic.UNREAD_CELLS, tuple(cells[j] for j in np.flatnonzero(compiled.knowledge.unread)))
     if winner is None:
         return
     no_bound = np.isinf(np.where(winner > 0, space.high, space.low))
@@ -49,20 +49,18 @@ def cautions(compiled: Compiled, winner: Floats | None, found: Confirmation, is_
 
 def _beside_a_jump(compiled: Compiled, x: Floats) -> list[int]:
     """The real genes for which the slightest change makes the fitness leap."""
-    problem, analysis = compiled.problem, compiled.analysis
-    genes = np.flatnonzero(problem.space.real)[:_MOST_NUDGED]
-    if (
-        not problem.model.goals
-        or not len(genes)
-        or (analysis and analysis.smooth)
-        or compiled.evaluator.name == "excel"
-    ):
+    problem, knowledge = compiled.problem, compiled.knowledge
+    genes = np.flatnonzero(problem.space.real)[: _MOST_NUDGED if knowledge.is_known else _MOST_RECALCULATED]
+    if not problem.model.goals or not len(genes) or not knowledge.may_jump or compiled.evaluator.is_live:
         return []
-    genes = genes if analysis else genes[:10]
-    points = np.repeat(x[None], len(genes) * len(_NUDGES) + 1, axis=0)
-    steps = np.outer(problem.space.scale_at(x)[genes], _NUDGES)
-    points[np.arange(1, len(points)), np.repeat(genes, len(_NUDGES))] += steps.ravel()
-    fitness = compiled.outputs(np.clip(points, problem.space.low, problem.space.high))[:, 0]
+    goal = problem.model.goals[0].cell
+    fitness_at = compiled.evaluator.compile(lambda readings: [readings.nodes[goal]]).evaluate
+    steps, found = np.outer(problem.space.scale_at(x)[genes], _NUDGES), [fitness_at(x[None].copy())]
+    for column in steps.T:
+        points = np.repeat(x[None], len(genes), axis=0)
+        points[np.arange(len(genes)), genes] += column
+        found.append(fitness_at(np.clip(points, problem.space.low, problem.space.high, out=points)))
+    fitness = np.append(found[0], np.hstack(found[1:]))
     near, further = np.abs(fitness[1:] - fitness[0]).reshape(-1, 2, 2).transpose(2, 0, 1)
     varying = abs(fitness[0] - compiled.scoring.offsets[0])
     leaps: list[int] = genes[((near > _WORTH_SAYING * varying) & (near > further / 2)).any(axis=1)].tolist()

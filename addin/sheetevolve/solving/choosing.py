@@ -13,20 +13,20 @@ from sheetevolve.engines.ironcalc import EngineFailed
 from sheetevolve.engines.live import LiveSheet
 from sheetevolve.errors import UserError
 from sheetevolve.evaluators.mirror import compile_slice, refuse_contested
-from sheetevolve.evaluators.recalculation import MirrorEvaluator, RecalculatingEvaluator, by_ironcalc, by_our_functions
+from sheetevolve.evaluators.on_mirror import MirrorEvaluator
+from sheetevolve.evaluators.recalculation import by_excel, by_ironcalc, by_our_functions
 from sheetevolve.evaluators.sweep import Sweep
-from sheetevolve.evaluators.verification import PROBES, probe_count, verify
+from sheetevolve.evaluators.verification import PROBES, Check, probe_count, verify
 from sheetevolve.lowering.failures import NotCompilable
-from sheetevolve.risk.simulation import SimulatingEvaluator, Simulation
+from sheetevolve.risk.simulation import Plan, SimulatingEvaluator, Simulation
 from sheetevolve.solving.compiled import Compiled, trials_a_second
 from sheetevolve.solving.diagnosis import NeedsExcel, failure, foreign_part
-from sheetevolve.solving.notes import Check, Note, Obstacle, Topic
+from sheetevolve.solving.notes import Note, Obstacle, Topic
 from sheetevolve.solving.problem import Problem
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value, display
 
 EVALUATORS = ("auto", "mirror", "recalc")
-_LIVE_PACE = 100.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def choose_evaluator(problem: Problem, setup: Setup) -> Compiled:
     if setup.live and (hidden := _hidden_reads(problem)):
         return in_excel(problem, setup, hidden)
     compiled = by_recalculation(problem, setup, None) if setup.evaluator == "recalc" else _on_mirror(problem, setup)
-    if compiled.evaluator.name != "excel":
+    if not compiled.evaluator.is_live:
         _refuse_fixed_goals(compiled)
         _refuse_certain_failure(compiled)
     return compiled
@@ -82,8 +82,11 @@ def _by_simulation(problem: Problem, setup: Setup) -> Compiled:
         raise UserError(
             "Random draws need the mirror. Leave out --evaluator recalc, or fix a single draw with --draws 1."
         )
+    chances = {rule.left: rule.constraint.chance for rule in problem.cells.rules if rule.constraint.chance}
+    options = problem.model.options
+    plan = Plan(of, problem.layout.inputs, problem.cells.statistics, chances, options.draws, options.seed)
     try:
-        simulation = Simulation(problem, setup.threads or os.cpu_count() or 1)
+        simulation = Simulation(plan, setup.threads or os.cpu_count() or 1)
     except NotCompilable as refusal:
         raise UserError(f"{refusal.cell} {refusal.reason}, so the random draws cannot be simulated. {remedy}") from None
     draws = simulation.uniforms(PROBES, np.random.default_rng(0))
@@ -93,7 +96,13 @@ def _by_simulation(problem: Problem, setup: Setup) -> Compiled:
         raise UserError("{} {}, so the random draws cannot be simulated. {}".format(*as_obstacle(verdict), remedy))
     one_draw = by_our_functions(of, problem.layout.values)
     evaluator = SimulatingEvaluator(
-        "mirror", of, one_draw.cell_values, one_draw.recalculate, simulation.pace, is_ours=True, simulation=simulation
+        name="mirror",
+        slice=of,
+        cell_values=one_draw.cell_values,
+        recalculate=one_draw.recalculate,
+        pace=simulation.pace,
+        is_ours=True,
+        simulation=simulation,
     )
     compiled = Compiled(problem, evaluator, checks=checks)
     _refuse_fixed_goals(compiled)
@@ -159,9 +168,7 @@ def in_excel(problem: Problem, setup: Setup, cause: Obstacle) -> Compiled:
         if cause.cell in problem.cells.extra:
             raise UserError(f"{problem.cells.as_typed(cause.cell)} in the model {cause.reason}. Check its spelling.")
         raise NeedsExcel(cause)
-    evaluator = RecalculatingEvaluator(
-        "excel", problem.slice, problem.layout.values, lambda values: live_outputs(problem, live, values), _LIVE_PACE
-    )
+    evaluator = by_excel(problem.slice, problem.layout.values, lambda values: live_outputs(problem, live, values))
     return Compiled(problem, evaluator, (Note(Topic.IN_EXCEL, obstacle=cause),))
 
 

@@ -3,35 +3,26 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sheetevolve.calculation.verdict import Disagrees
-from sheetevolve.evaluators.recalculation import Evaluator, Function, MirrorEvaluator, Readings, RecalculatingEvaluator
-from sheetevolve.formulation.order_costs import flows_of, legs_of
-from sheetevolve.formulation.separating import pieces_of
-from sheetevolve.formulation.space import Flags, Floats, Kind
-from sheetevolve.graph.flat import flatten
+from sheetevolve.evaluators.protocol import Evaluator, Function, Readings, Scorer
+from sheetevolve.evaluators.verification import Check
+from sheetevolve.formulation.knowledge import Knowledge
+from sheetevolve.formulation.space import Floats
 from sheetevolve.graph.nodes import Node, node, total
 from sheetevolve.model.definition import Sense
-from sheetevolve.search.protocol import Kernel, Structure
-from sheetevolve.solving.analysis import Analysis
-from sheetevolve.solving.notes import Check, Note
+from sheetevolve.search.protocol import Objective
+from sheetevolve.solvers.local import Details, LocalProblem
+from sheetevolve.solving.notes import Note
 from sheetevolve.solving.problem import Problem
-from sheetevolve.solving.restating import restate
-from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, comparisons, goal_cost
-from sheetevolve.tape.assembly import Tape
-from sheetevolve.tape.kernel import run
+from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, goal_cost
 
 _QUICK_TO_COMPILE = 1e6  # trials a second
-_MANY_FORMULAS = 20_000
-_MOSTLY_CONSTANT = 1e-3
-"""A recalculated fitness that varies by less than this share of itself is searched without its typical value."""
-_UNSEEN_TERMS = 1e-4
-"""The terms of a recalculated cell count as at least this share of its typical size."""
 
 
 class Assessment(NamedTuple):
@@ -67,131 +58,97 @@ class Compiled:
     @cached_property
     def outputs(self) -> Function:
         """(n, genes) to the model's cells."""
-        return self.evaluator.compile(lambda readings: readings.outputs)[0]
-
-    @property
-    def _is_quick(self) -> bool:
-        return isinstance(self.evaluator, MirrorEvaluator) and len(self.evaluator.mirror.cells) < _MANY_FORMULAS
+        return self.evaluator.compile(lambda readings: readings.outputs).evaluate
 
     @cached_property
     def sampled_outputs(self) -> Floats:
-        return self.outputs(self.problem.sample(128 if self._is_quick else 8))
+        return self.outputs(self.problem.sample(self.evaluator.sample_size))
 
     @cached_property
     def _units(self) -> Units:
         model, outputs = self.problem.model, self.problem.cells.outputs
-        is_recalculated, count = isinstance(self.evaluator, RecalculatingEvaluator), max(1, len(model.goals))
-        spreads, offsets = [1.0] * count, [0.0] * len(model.goals)
+        spreads, offsets = [1.0] * max(1, len(model.goals)), [0.0] * len(model.goals)
         for i, goal in enumerate(model.goals):
             values = self.sampled_outputs[:, outputs.index(goal.cell)]
             if len(values := values[np.isfinite(values)]):
-                spreads[i], middle = float(np.ptp(np.percentile(values, [10, 90]))) or 1.0, float(np.median(values))
-                if is_recalculated and goal.sense is not Sense.TARGET and spreads[i] < _MOSTLY_CONSTANT * abs(middle):
-                    offsets[i] = middle
+                spreads[i] = float(np.ptp(np.percentile(values, [10, 90]))) or 1.0
+                if goal.sense is not Sense.TARGET:
+                    offsets[i] = self.evaluator.hidden_constant(float(np.median(values)), spreads[i])
         return Units(spreads, offsets, dict(zip(outputs, _typical(self.sampled_outputs).tolist())))
 
     @cached_property
     def _measuring(self) -> Evaluator:
-        if isinstance(self.evaluator, MirrorEvaluator):
-            return self.evaluator
-        least_sizes = [size * _UNSEEN_TERMS for size in self._units.sizes.values()]
-        return replace(self.evaluator, least_sizes=least_sizes, has_real_genes=bool(self.problem.space.real.any()))
+        return self.evaluator.with_sizes([*self._units.sizes.values()], self.problem.space)
 
     def _scoring_of(self, readings: Readings) -> Scoring:
-        return Scoring(self.problem.model, self.problem.layout.open_rules, readings, self._units)
+        return Scoring(
+            self.problem.model, self.problem.cells.rules, self.problem.layout.open_rules, readings, self._units
+        )
 
     @cached_property
     def scoring(self) -> Scoring:
         return self._scoring_of(self._measuring.readings)
 
-    def function_of(
-        self, recipe: Callable[[Scoring], Sequence[Node]], for_search: bool = False
-    ) -> tuple[Function, float]:
-        """(n, genes) to these nodes; and the nominal trials a second."""
+    def _scorer_of(self, recipe: Callable[[Scoring], Sequence[Node]], for_search: bool = False) -> Scorer:
         own = self._measuring.readings
         return self._measuring.compile(lambda x: recipe(self.scoring if x is own else self._scoring_of(x)), for_search)
 
     @cached_property
-    def _score_and_pace(self) -> tuple[Function, float]:
-        return self.function_of(lambda scoring: scoring.score_nodes(self.charges_noise), for_search=True)
+    def _scorer(self) -> Scorer:
+        return self._scorer_of(lambda scoring: scoring.score_nodes(self.charges_noise), for_search=True)
 
     @property
     def score(self) -> Function:
         """(n, genes) to (n, goals + 1): the costs, then the violation."""
-        return self._score_and_pace[0]
+        return self._scorer.evaluate
 
     @cached_property
-    def analysis(self) -> Analysis | None:
-        if not isinstance(self.evaluator, MirrorEvaluator):
-            return None
-        return Analysis(self.scoring, self.problem.cells.rules, self.problem.space)
+    def knowledge(self) -> Knowledge:
+        return self.evaluator.knowledge(self.problem.space, lambda: self.scoring.statement(self.problem.space))
 
     @cached_property
-    def unread(self) -> Flags:
-        """The genes that neither a goal nor a constraint reads."""
-        unread = np.full(self.problem.space.size, self.analysis is not None)
-        if self.analysis:
-            unread[self.analysis.genes_read] = False
-        return unread
+    def details(self) -> Details:
+        """A large model's extra tape waits until a local solver asks for it."""
+        scoring, numbers = self.scoring, {rule: i for i, rule in enumerate(self.problem.cells.rules)}
+        scorer = cache(lambda: self._scorer_of(lambda x: x.detail_nodes(self.charges_noise)))
+        if self._scorer.pace > _QUICK_TO_COMPILE and self.problem.model.options.method == "auto":
+            scorer()
+        return Details(
+            lambda candidates: scorer().evaluate(candidates),
+            np.array(scoring.equalities, bool),
+            np.array(scoring.prices, float),
+            np.array([numbers[rule] for rule in scoring.gap_rules], np.int64),
+        )
 
     @cached_property
-    def structure(self) -> Structure:
-        scoring, analysis, evaluator, space = self.scoring, self.analysis, self.evaluator, self.problem.space
-        goals = self.problem.model.goals
-        structure = Structure(
-            self._score_and_pace[1],
+    def local_problem(self) -> LocalProblem:
+        """For work outside the search."""
+        return LocalProblem(self.knowledge, self.details)
+
+    @cached_property
+    def objective(self) -> Objective:
+        scoring, goals = self.scoring, self.problem.model.goals
+        return Objective(
+            self.knowledge,
+            self.details,
+            self._scorer.kernel,
+            self._scorer.pace,
             scoring.floor(),
-            details=self._on_demand(lambda: self.function_of(lambda x: x.detail_nodes(self.charges_noise))[0]),
-            equalities=tuple(scoring.equalities),
-            prices=tuple(scoring.prices),
             offset=sum(goal_cost(goal, node(x)).value for goal, x in zip(goals[:1], scoring.offsets) if x),
             spread=self._units.spreads[0],
+            threads=self.evaluator.threads,
         )
-        if analysis is None or not isinstance(evaluator, MirrorEvaluator):
-            return structure
-        is_sure = evaluator.mirror.doubt.number == 0
-        if analysis.residuals and is_sure:
-            residuals = self._on_demand(partial(evaluator.compile_inner, analysis.residuals))
-            structure = replace(structure, residuals=residuals)
-        if is_sure and not analysis.program and not space.parts(Kind.ORDER):
-            structure = replace(structure, restate=lambda: restate(scoring, space, analysis.rows))
-        if is_sure and not analysis.program and not space.of_kind(Kind.ORDER, Kind.BUDGET).any():
-            structure = replace(structure, pieces=lambda: pieces_of(scoring, space.size))
-        if [(part.kind, part.precedence) for part in space.chromosomes] == [(Kind.ORDER, ())]:
-            flat = flatten(scoring.exact_costs)
-            structure = replace(
-                structure, legs=partial(legs_of, flat, space.size), flows=partial(flows_of, flat, space.size)
-            )
-        if isinstance(self.score, partial) and isinstance(tape := self.score.func, Tape):
-            structure = replace(structure, kernel=Kernel(run, tape.program))
-        return replace(
-            structure,
-            rows=analysis.rows,
-            counted=analysis.counted,
-            threads=evaluator.threads,
-            program=analysis.program,
-            smooth=analysis.smooth,
-            squares=analysis.squares,
-            unread=tuple(np.flatnonzero(self.unread).tolist()),
-        )
-
-    def _on_demand(self, build: Callable[[], Function]) -> Function:
-        """A large model's extra tapes wait until a local solver asks for them."""
-        compiled = cache(build)
-        if self._score_and_pace[1] > _QUICK_TO_COMPILE and self.problem.model.options.method == "auto":
-            return compiled()
-        return lambda candidates: compiled()(candidates)
 
     @cached_property
     def _assessing(self) -> Function:
-        rules, tolerance = self.problem.cells.rules, self.problem.model.options.tolerance
+        tolerance = self.problem.model.options.tolerance
 
         def nodes(scoring: Scoring) -> list[Node]:
             failing = [
                 total(x.total(x.fails_in_sheet) for x in scoring.hard if x.is_equality == equalities)
                 for equalities in (False, True)
             ]
-            every = comparisons(rules, scoring.readings)
+            every = scoring.every_comparison
             sizes = scoring.term_sizes(every)
             allowances = [x.output(allowance(size, x.right, tolerance)) for x, size in zip(every, sizes)]
             single = scoring.rounding_errors[0], scoring.violation, *failing
@@ -199,7 +156,7 @@ class Compiled:
             lists = scoring.exact_costs, scoring.readings.outputs, by_rule, scoring.target_allowances()
             return [*single, *(x for part in lists for x in part)]
 
-        return self.function_of(nodes)[0]
+        return self._scorer_of(nodes).evaluate
 
     def assess(self, candidates: Floats) -> list[Assessment]:
         cells, rules = self.problem.cells, len(self.problem.cells.rules)

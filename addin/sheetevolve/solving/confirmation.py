@@ -8,10 +8,10 @@ import numpy as np
 from sheetevolve.calculation.baseline import Calculation, verdict_on, witnessed
 from sheetevolve.calculation.numbers import as_values, same_outputs
 from sheetevolve.calculation.verdict import Confirmed, Disagrees, Verdict, worst
-from sheetevolve.evaluators.recalculation import MirrorEvaluator
+from sheetevolve.evaluators.protocol import Fresh
 from sheetevolve.evaluators.verification import PROBES
 from sheetevolve.formulation.space import Floats
-from sheetevolve.risk.simulation import SimulatingEvaluator, Uncertainty
+from sheetevolve.risk.simulation import Uncertainty
 from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.model_cells import Rule
 from sheetevolve.solving.outcome import Answer, describe_answer
@@ -32,19 +32,17 @@ class Confirmation(NamedTuple):
 def confirm(compiled: Compiled, candidate: Floats | None, prices: Mapping[Rule, float] | None = None) -> Confirmation:
     """With no candidate, the cells stay as they are."""
     found = _confirm_formulas(compiled, candidate, prices)
-    evaluator = compiled.evaluator
-    return (
-        _on_fresh_draws(compiled, evaluator, candidate, found) if isinstance(evaluator, SimulatingEvaluator) else found
-    )
+    start, evaluator = compiled.problem.space.start, compiled.evaluator
+    candidate = start if candidate is None else candidate
+    fresh, before = evaluator.fresh(candidate), evaluator.fresh(start)
+    return _on_fresh_draws(compiled, candidate, found, fresh, before) if fresh and before else found
 
 
 def _on_fresh_draws(
-    compiled: Compiled, evaluator: SimulatingEvaluator, candidate: Floats | None, found: Confirmation
+    compiled: Compiled, candidate: Floats, found: Confirmation, fresh: Fresh, before: Fresh
 ) -> Confirmation:
     """A mean or percentile may miss its limit or target by what the search's own draws could not tell."""
-    problem, rules, start = compiled.problem, compiled.problem.cells.rules, compiled.problem.space.start
-    candidate = start if candidate is None else candidate
-    fresh, before = (evaluator.simulation.fresh(x, evaluator.caution - 1) for x in (candidate, start))
+    problem, rules = compiled.problem, compiled.problem.cells.rules
     by_set, draws = (dict(zip(problem.cells.outputs, table.T)) for table in fresh)
     [assessment] = compiled.assess(candidate)
     noise = [0.0 if x.constraint.chance else np.std(by_set[x.left] - by_set[x.right], ddof=1) for x in rules]
@@ -57,7 +55,8 @@ def _on_fresh_draws(
     holds = {x: float(tests[x.constraint.relation](draws[x.left], draws[x.right]).mean()) for x in rules}
     figures = (as_values(x.by_set.mean(axis=0)) for x in (fresh, before))
     answer = describe_answer(problem, found.answer.values, next(figures), assessment, None, next(figures), holds)
-    return found._replace(answer=answer, uncertainty=Uncertainty.of(problem, evaluator.simulation, fresh))
+    goals = [goal.cell for goal in problem.model.goals]
+    return found._replace(answer=answer, uncertainty=Uncertainty.of(goals, problem.cells.outputs, fresh))
 
 
 def _confirm_formulas(
@@ -69,12 +68,9 @@ def _confirm_formulas(
         answer = describe_answer(problem, problem.layout.originals, problem.before, assessment, prices)
         return Confirmation(answer, _NOTHING, compiled.dispute or of.verdict_on_baseline())
     values, scored = problem.layout.values(candidate), as_values(assessment.outputs)
-    if evaluator.name == "excel":
+    if evaluator.is_live:
         return Confirmation(describe_answer(problem, values, scored, assessment), _NOTHING, Confirmed("Excel"))
-    if isinstance(evaluator, MirrorEvaluator):
-        [calculation] = evaluator.mirror.calculate(candidate[None].copy())
-    else:
-        calculation = of.calculate(values)
+    calculation = evaluator.calculate(candidate)
     verdicts = witnessed(of.resolver, of.dependencies, calculation, dict(zip(of.inputs, values)), PROBES + 1)
     verdict = worst(
         [

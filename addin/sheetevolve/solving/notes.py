@@ -32,6 +32,7 @@ class Topic(Enum):
     UNDO_IS_CLEARED = auto()
     TRIALS_FAIL = auto()  # amount: their share, text: the message if all do
     LACKS_BOUND = auto()  # cells
+    SOLVER_FAILED = auto()  # text: its message
 
 
 ON_OTHER_PRODUCTS = Topic.UNREAD_MODEL, Topic.UNREAD_ASSUMPTIONS
@@ -40,7 +41,7 @@ ON_THE_ANSWER = Topic.UNREAD_CELLS, Topic.WENT_FAR, Topic.ON_A_JUMP, Topic.LOCKE
 
 
 class Obstacle(NamedTuple):
-    """Why a faster evaluator cannot serve."""
+    """Why a faster evaluator cannot serve, or a solver can give no proof."""
 
     cell: Cell
     reason: str
@@ -54,10 +55,3 @@ class Note:
     text: str = ""
     amount: float = 0.0
     obstacle: Obstacle | None = None
-
-
-class Check(Enum):
-    """What the mirror passed before the search."""
-
-    SAVED_VALUES = auto()
-    RANDOM_POINTS = auto()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,12 @@ from sheetevolve.formulation.space import Kind
 from sheetevolve.model.definition import Goal, Sense
 from sheetevolve.risk.simulation import Uncertainty
 from sheetevolve.search.protocol import Conclusion, Memory, Stop
+from sheetevolve.search.routing import Route
 from sheetevolve.search.stopping import Moment
 from sheetevolve.solving.compiled import Assessment, Compiled
 from sheetevolve.solving.model_cells import Rule
-from sheetevolve.solving.notes import Note
+from sheetevolve.solving.notes import Note, Obstacle
+from sheetevolve.solving.obstacles import obstacles_of, solver_of
 from sheetevolve.solving.problem import Problem
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import Value
@@ -105,6 +108,10 @@ class Outcome:
     compiled: Compiled = field(repr=False)
     """As the run ended: it may have fallen back to a slower evaluator."""
     memory: Memory = field(repr=False)
+    route: Route | None = field(repr=False)
+    """To the solvers, if the default method ran."""
+    least_cost: float = field(repr=False)
+    """In the search's own terms."""
     uncertainty: Uncertainty | None
     runaways: tuple[Cell, ...]
     """For an unbounded model."""
@@ -114,6 +121,17 @@ class Outcome:
     @property
     def problem(self) -> Problem:
         return self.compiled.problem
+
+    @property
+    def solver(self) -> str | None:
+        """The exact or local solver that got the model."""
+        return solver_of(self.compiled, self.route)
+
+    @cached_property
+    def obstacles(self) -> list[Obstacle]:
+        """What kept it from a proof."""
+        is_settled = self.conclusion.stop.is_proof or self.conclusion.stop is Stop.AT_FLOOR
+        return [] if is_settled else obstacles_of(self.compiled, self.route, self.least_cost)
 
     @property
     def is_feasible(self) -> bool:

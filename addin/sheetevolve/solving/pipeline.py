@@ -1,16 +1,17 @@
 """A run, stage by stage. Each stage is a function from frozen values to a frozen value.
 
-    read      workbook/reading.py       a file to a Workbook
-    bind      problem.py                a Workbook and a Model to a Problem
-    compile   mirror.py, compiled.py    a Problem to a Compiled; choosing.py picks its evaluator
-    verify    verification.py           the mirror against the saved values and IronCalc
-    search    searching.py              a Compiled to a Found
-    confirm   confirmation.py           a Found to an Answer with a Verdict
-    write     output/writing.py         an Outcome to a file
+    read      workbook/reading.py           a file to a Workbook
+    bind      problem.py                    a Workbook and a Model to a Problem
+    compile   compiled.py                   a Problem to a Compiled; choosing.py picks its evaluator
+    verify    evaluators/verification.py    the mirror against the saved values and IronCalc
+    search    searching.py                  a Compiled to a Found
+    confirm   confirmation.py               a Found to an Answer with a Verdict
+    write     output/writing.py             an Outcome to a file
 
 Falling back to a slower evaluator builds a new Compiled, and the search goes on with that.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -19,25 +20,21 @@ import numpy as np
 
 from sheetevolve.calculation.numbers import as_number
 from sheetevolve.calculation.verdict import Disagrees
-from sheetevolve.evaluators.recalculation import MirrorEvaluator, by_our_functions
-from sheetevolve.explaining.conflict import runaways
-from sheetevolve.explaining.sensitivity import shadow_prices
 from sheetevolve.formulation.space import Floats
 from sheetevolve.graph.memory import without_collection
-from sheetevolve.risk.simulation import SimulatingEvaluator
 from sheetevolve.search.driver import Progress
 from sheetevolve.search.protocol import Conclusion, Memory, Stop
 from sheetevolve.solving.cautions import cautions
 from sheetevolve.solving.choosing import Setup, after_dispute, choose_evaluator
 from sheetevolve.solving.compiled import Compiled
 from sheetevolve.solving.confirmation import Confirmation, confirm
-from sheetevolve.solving.notes import ON_THE_ANSWER
+from sheetevolve.solving.notes import ON_THE_ANSWER, Note, Topic
 from sheetevolve.solving.outcome import Alternative, Answer, Outcome, in_sheet_terms
 from sheetevolve.solving.polishing import inside_limits
+from sheetevolve.solving.prices import shadow_prices
 from sheetevolve.solving.problem import Problem
+from sheetevolve.solving.runaways import runaways
 from sheetevolve.solving.searching import Found, search, with_idle_cells_kept, with_time_left
-
-_MOST_CAUTION = 3
 
 SomeOutcome = TypeVar("SomeOutcome", bound=Outcome)
 
@@ -46,7 +43,7 @@ def prepare(problem: Problem, setup: Setup) -> Compiled:
     """Compiles and verifies, so that none of that counts against the search's time."""
     with without_collection():
         compiled = choose_evaluator(problem, setup)
-        _ = compiled.structure
+        _ = compiled.objective, compiled.knowledge.gene_rows
     return compiled
 
 
@@ -63,6 +60,8 @@ def run(
         conclusion = found.driver.conclusion or Conclusion(Stop.INTERRUPTED)
         if conclusion.stop is Stop.TIME_LIMIT:  # a search that began again had only a part of the time
             conclusion = replace(conclusion, limit=compiled.problem.model.options.time_limit)
+        if conclusion.stop is Stop.ALL_TRIED and found.compiled.evaluator.has_failed_to_score:
+            conclusion = replace(conclusion, stop=Stop.SOME_UNSCORED)
         if conclusion.stop.shows_unbounded:
             found = replace(found, winner=None)
         with without_collection():
@@ -80,19 +79,16 @@ def run(
 def _fallback(compiled: Compiled, setup: Setup, confirmation: Confirmation, found_feasible: bool) -> Compiled | None:
     """The evaluator to search again with, if this one was wrong at the winner."""
     problem, evaluator, verdict = compiled.problem, compiled.evaluator, confirmation.verdict
-    if isinstance(evaluator, SimulatingEvaluator):
+    if confirmation.uncertainty:
         is_short = any(x.state == "missed" for x in confirmation.answer.constraints)
         has_chances = any(rule.chance for rule in problem.model.constraints)
-        can_aim_higher = is_short and has_chances and found_feasible and evaluator.caution < _MOST_CAUTION
-        return (
-            replace(compiled, evaluator=replace(evaluator, caution=evaluator.caution + 1)) if can_aim_higher else None
-        )
+        cautious = evaluator.more_cautious() if is_short and has_chances and found_feasible else None
+        return replace(compiled, evaluator=cautious) if cautious else None
     if isinstance(verdict, Disagrees):
-        can_do_better = isinstance(evaluator, MirrorEvaluator) or (setup.live and evaluator.name != "excel")
+        can_do_better = evaluator.mirror or (setup.live and not evaluator.is_live)
         return after_dispute(problem, setup, verdict) if can_do_better else None
-    if confirmation.search_was_misled and (isinstance(evaluator, MirrorEvaluator) or not evaluator.is_ours):
-        return Compiled(problem, by_our_functions(problem.slice, problem.layout.values), compiled.notes)
-    return None
+    backup = evaluator.backup() if confirmation.search_was_misled else None
+    return Compiled(problem, backup, compiled.notes) if backup else None
 
 
 def _outcome(found: Found, conclusion: Conclusion, confirmation: Confirmation) -> Outcome:
@@ -110,7 +106,9 @@ def _outcome(found: Found, conclusion: Conclusion, confirmation: Confirmation) -
         status = "infeasible"
     else:
         status = "optimal" if conclusion.stop.proves_optimal and is_best else "feasible"
-    noted = cautions(compiled, found.winner, confirmation, conclusion.stop.is_proof)
+    noted = [*cautions(compiled, found.winner, confirmation, conclusion.stop.is_proof)]
+    if conclusion.failure:
+        noted.append(Note(Topic.SOLVER_FAILED, text=conclusion.failure))
     return Outcome(
         status=status,
         answer=answer,
@@ -127,6 +125,8 @@ def _outcome(found: Found, conclusion: Conclusion, confirmation: Confirmation) -
         noted=(*problem.notes, *compiled.notes, *noted),
         compiled=compiled,
         memory=driver.memory(),
+        route=driver.route,
+        least_cost=math.inf if driver.best.violation else driver.best.cost,
         uncertainty=confirmation.uncertainty,
         runaways=tuple(runaways(compiled, driver.best.genes)) if status == "unbounded" else (),
     )

@@ -13,7 +13,10 @@ from itertools import groupby
 
 import numpy as np
 
-from sheetevolve.evaluators.recalculation import Readings
+from sheetevolve.evaluators.protocol import Readings
+from sheetevolve.formulation.knowledge import Statement
+from sheetevolve.formulation.space import Space
+from sheetevolve.formulation.translation import Limit
 from sheetevolve.graph.columns import join, reduced, spread
 from sheetevolve.graph.intervals import interval
 from sheetevolve.graph.magnitude import magnitudes, without_constant
@@ -119,9 +122,13 @@ def goal_cost(goal: Goal, fitness: Node) -> Node:
 
 
 class Scoring:
-    def __init__(self, model: Model, rules: Sequence[Rule], readings: Readings, units: Units) -> None:
+    def __init__(
+        self, model: Model, rules: Sequence[Rule], open_rules: Sequence[Rule], readings: Readings, units: Units
+    ) -> None:
+        """`open_rules` are those of `rules` that did not become bounds."""
         self.model, self.nodes, self.readings, self._units = model, readings.nodes, readings, units
-        self.comparisons = comparisons(rules, readings)
+        self.comparisons = comparisons(open_rules, readings)
+        self.every_comparison = self.comparisons if len(open_rules) == len(rules) else comparisons(rules, readings)
         self.hard = [x for x in self.comparisons if x.rules[0].hard]
         parts = [self._varying_part(goal, offset) for goal, offset in zip(model.goals, units.offsets)]
         self.fitness = [varying for varying, _ in parts]
@@ -130,19 +137,19 @@ class Scoring:
         if model.objectives < len(model.goals):
             self._raw, self.offsets = [total(self._raw)], [sum(self.offsets)]
         self.gaps: list[Node] = []
-        """What the local solver keeps at or below 0, as columns. The next two lists have an item for each row."""
+        """What the local solver keeps at or below 0, as columns. The next three lists have an item for each row."""
         self.equalities: list[bool] = []
         self.prices: list[float] = []
+        self.gap_rules: list[Rule] = []
         penalties = []
         for x in self.comparisons:
-            prices = self.prices_of(x)
             if x.rules[0].hard:
-                self._add_gaps(x.output(x.excess), x.is_equality, prices)
+                self._add_gaps(x, x.excess, x.is_equality)
                 continue
             for side in (x.excess, -x.excess) if x.is_equality else (x.excess,):
                 gap = side - x.constraint.tolerance
-                self._add_gaps(x.output(gap), False, prices)
-                penalties.append(x.total(greatest(gap, 0) * data(np.divide(prices, units.spreads[0]))))
+                self._add_gaps(x, gap, False)
+                penalties.append(x.total(greatest(gap, 0) * data(np.divide(self.prices_of(x), units.spreads[0]))))
         self.exact_costs = [raw + total(penalties) * spread for raw, spread in zip(self._raw, units.spreads)]
 
     def _varying_part(self, goal: Goal, offset: float) -> tuple[Node, float]:
@@ -209,10 +216,30 @@ class Scoring:
         weight = WEIGHTS[x.constraint.priority] * self._units.spreads[0]
         return [weight / max(1.0, abs(self.nodes[rule.right].number or 0)) for rule in x.rules]
 
-    def _add_gaps(self, gaps: Node, equality: bool, prices: list[float]) -> None:
-        self.gaps.append(gaps)
-        self.equalities += [equality] * len(prices)
-        self.prices += prices
+    def _add_gaps(self, x: Comparison, gaps: Node, equality: bool) -> None:
+        self.gaps.append(x.output(gaps))
+        self.equalities += [equality] * len(x.rules)
+        self.prices += self.prices_of(x)
+        self.gap_rules += x.rules
+
+    def statement(self, space: Space) -> Statement:
+        """Of all the rules, since one that became a bound has a price too, and can be part of a conflict."""
+        goals, every = self.model.goals, self.every_comparison
+        has_one_target = len(goals) == 1 and goals[0].sense is Sense.TARGET
+        limits = [
+            Limit(-x.constraint.tolerance if x.is_equality else -math.inf, x.constraint.tolerance, price)
+            for x in every
+            for price in self.prices_of(x)
+        ]
+        return Statement(
+            space,
+            self.exact_costs,
+            goal=ZERO if has_one_target else self._raw[0],
+            miss=self.fitness[0] - goals[0].target if has_one_target else None,
+            excesses=[x.output(x.excess) for x in every],
+            limits=limits,
+            hard_gaps=None if any(self.equalities) else [x.output(x.excess) for x in self.hard],
+        )
 
     def score_nodes(self, charges_noise: bool) -> list[Node]:
         return [*self.costs(charges_noise), self.violation]

@@ -53,7 +53,7 @@ def search(
 
     goals = problem.model.objectives
     driver = Driver(
-        problem.space, options, goals, compiled.structure, memory, lambda: cancelled() or noise.seen, report
+        problem.space, options, goals, compiled.objective, memory, lambda: cancelled() or noise.seen, report
     )
     driver.run(compiled.score)
     if driver.best.cost > driver.floor:
@@ -74,8 +74,8 @@ class _NoiseWatch:
     """Charging every trial for its rounding error would double the work, so the best is looked at now and then."""
 
     def __init__(self, compiled: Compiled) -> None:
-        analysis = compiled.analysis
-        can_be_noisy = analysis is not None and not analysis.linear and compiled.problem.space.real.any()
+        knowledge = compiled.knowledge
+        can_be_noisy = knowledge.is_known and not knowledge.is_linear and compiled.problem.space.real.any()
         self._compiled = compiled if can_be_noisy and not compiled.charges_noise else None
         self._calls = 0
         self.seen = False
@@ -125,4 +125,4 @@ def _beats(found: Assessment, start: Assessment, floor: float) -> bool:
 def with_idle_cells_kept(compiled: Compiled, candidates: Floats) -> Floats:
     space = compiled.problem.space
     free = space.of_kind(Kind.REAL, Kind.INTEGER, Kind.BINARY, Kind.GROUP)
-    return np.where(compiled.unread & free, space.start, candidates)
+    return np.where(compiled.knowledge.unread & free, space.start, candidates)

@@ -5,9 +5,10 @@ One trial then tries something new in every part, so a hundred small problems ta
 
 import numpy as np
 
+from sheetevolve.formulation.separating import Pieces
 from sheetevolve.formulation.space import Floats
 from sheetevolve.search.board import Member
-from sheetevolve.search.protocol import Pieces, Steps
+from sheetevolve.search.protocol import Steps
 
 _MEMBERS_FOR_A_GENE, _LEAST_MEMBERS = 8, 16
 _GENERATIONS_FOR_A_GENE = 400

@@ -1,28 +1,29 @@
 """If the linear constraints alone cannot hold, no search of a nonlinear model can help."""
 
-import math
+from dataclasses import replace
 
-import numpy as np
-
+from sheetevolve.formulation.linear import ZERO
 from sheetevolve.search.board import Member
 from sheetevolve.search.improving import improve
-from sheetevolve.search.linear import solve_linear
 from sheetevolve.search.protocol import Conclusion, Steps, Stop
+from sheetevolve.solvers.choosing import nearest_point, solve_exactly
+from sheetevolve.solvers.exact import Request, Status
 
 
 class Contradiction(Member):
     def suits(self) -> bool:
         board = self.board
-        return bool(
-            board.best.violation and board.structure.rows and not board.structure.program and board.space.real.all()
-        )
+        is_open = board.best.violation > 0 and board.space.real.all() and not board.knowledge.is_linear
+        return bool(is_open and board.is_constrained and board.knowledge.linear_part)
 
     def turn(self) -> Steps[Conclusion | None]:
-        board = self.board
-        hard = [row for row in board.structure.rows if row[3] == math.inf]
-        nearest, conclusion = solve_linear(board.space, np.zeros(board.space.size), hard, board.seconds_left)
-        if nearest is None or conclusion is None or conclusion.stop is not Stop.PROVED_INFEASIBLE:
+        board, linear = self.board, self.board.knowledge.linear_part
+        if linear is None or not linear.constraints:
+            return None
+        solution = solve_exactly(replace(linear, goal=ZERO), Request(board.seconds_left))
+        is_contradicted = solution is not None and solution.status is Status.INFEASIBLE
+        if not is_contradicted or (nearest := nearest_point(linear, board.seconds_left)) is None:
             return None
         board.note((yield from board.score(nearest)))
         board.note((yield from improve(board, board.best)))
-        return conclusion if board.best.violation else None
+        return Conclusion(Stop.PROVED_INFEASIBLE) if board.best.violation else None

@@ -21,7 +21,7 @@ _SETTLED = 1e-11
 class CovarianceAdaptation(Member):
     def suits(self) -> bool:
         board = self.board
-        is_real = board.space.of_kind(Kind.REAL).all() and not any(board.structure.equalities)
+        is_real = board.space.of_kind(Kind.REAL).all() and not board.has_equalities
         return bool(is_real and _GENES[0] <= board.space.size <= _GENES[1] and not board.is_slow)
 
     def turn(self) -> Steps[None]:

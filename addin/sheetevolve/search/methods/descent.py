@@ -1,6 +1,7 @@
 """Local search from the cells as they stand, which is all that an easy model needs."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,21 @@ from sheetevolve.search.board import Member
 from sheetevolve.search.improving import improve
 from sheetevolve.search.protocol import Steps
 
-_SAMPLE, _SLOW_SAMPLE = 32, 4
+
+class DescentParameters(NamedTuple):
+    """Within rounding error of the known floor, measured against a typical cost, is as good as at it."""
+
+    sample: int = 32
+    slow_sample: int = 4
+    """Random candidates, whose lower quartile is that typical cost."""
+    largest_typical: float = 1e4
+    rounding: float = 1e-14
+    largest_typical_square: float = 1e9
+    squared_rounding: float = 1e-24
+    """For a cost that is a sum of squares."""
+
+
+PARAMETERS = DescentParameters()
 
 
 class Descent(Member):
@@ -23,9 +38,12 @@ class Descent(Member):
             board.note_restart((yield from improve(board, board.best)))
 
     def _raise_floor(self) -> Steps[None]:
-        """Within rounding error of the known floor, measured against a typical cost, is as good as at it."""
-        board, squares = self.board, self.board.structure.squares
-        sample = board.space.sample(board.rng, _SLOW_SAMPLE if board.is_slow else _SAMPLE)
+        board, residuals = self.board, self.board.knowledge.residuals
+        sample = board.space.sample(board.rng, PARAMETERS.slow_sample if board.is_slow else PARAMETERS.sample)
         costs = (yield board.repair(sample, board.rng)).cost
-        typical = min(np.sort(costs)[len(costs) // 4] - board.floor, 1e9 if squares else 1e4)
-        board.floor += 1e-14 * abs(board.floor) + typical * (1e-24 if squares else 1e-14)
+        typical = np.sort(costs)[len(costs) // 4] - board.floor
+        if residuals and residuals.is_the_cost:
+            error = min(typical, PARAMETERS.largest_typical_square) * PARAMETERS.squared_rounding
+        else:
+            error = min(typical, PARAMETERS.largest_typical) * PARAMETERS.rounding
+        board.floor += PARAMETERS.rounding * abs(board.floor) + error

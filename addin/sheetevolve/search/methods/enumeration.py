@@ -16,11 +16,15 @@ _BATCH_NUMBERS = 100_000
 
 class Enumeration(Member):
     def suits(self) -> bool:
-        return candidate_count(self.board.space) <= float(np.clip(self.board.structure.pace * _SECONDS, *_CANDIDATES))
+        return is_enumerable(self.board.space, self.board.objective.pace)
 
     def turn(self) -> Steps[Conclusion]:
         yield from try_everything(self.board.space)
         return Conclusion(Stop.ALL_TRIED)
+
+
+def is_enumerable(space: Space, pace: float) -> bool:
+    return candidate_count(space) <= float(np.clip(pace * _SECONDS, *_CANDIDATES))
 
 
 def candidate_count(space: Space) -> float:

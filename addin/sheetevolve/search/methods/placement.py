@@ -33,7 +33,7 @@ class Placement(Member):
         at_a_time = 1 + int(_SECONDS_AT_A_TIME / _SECONDS_FOR_A_PAIR / size**2)
         for first in range(0, _FIRST_SWAPS_FOR_AN_ITEM * size << min(self.turns, 10), at_a_time):
             jobs = [(*flows, *search, first, at_a_time, int(board.rng.integers(2**31))) for search in searches]
-            for_each(lambda job: _swap(*job), jobs, board.structure.threads)
+            for_each(lambda job: _swap(*job), jobs, board.objective.threads)
             board.add_work(0, _SECONDS_AT_A_TIME)
             bests = np.array([orders[1] for orders, _, _ in searches], float)
             scores = yield bests

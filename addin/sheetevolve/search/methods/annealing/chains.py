@@ -45,7 +45,7 @@ class Annealing(Member):
 
     def suits(self) -> bool:
         board = self.board
-        return not board.has_free_reals and board.space.size >= 6 and board.structure.pace > 2000
+        return not board.has_free_reals and board.space.size >= 6 and board.objective.pace > 2000
 
     def turn(self) -> Steps[None]:
         board = self.board
@@ -65,7 +65,7 @@ class Annealing(Member):
             chain.state[[steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf  # a restart's result must be its own
         # If the time limit leaves no room for a further turn, this one cools by the clock, to end with it.
         is_last = self.turns > 0 and board.seconds_left() < left * seconds_a_step * (1 + _GROWTH / 2)
-        at_a_time = 1 + int(_SECONDS_AT_A_TIME / (steps.LANES / board.structure.pace + _SECONDS_A_STEP))
+        at_a_time = 1 + int(_SECONDS_AT_A_TIME / (steps.LANES / board.objective.pace + _SECONDS_A_STEP))
         while left > 0 and not board.at_floor(board.best):
             left = max(1, int(board.seconds_left() / seconds_a_step)) if is_last else left
             for chain in chains:
@@ -94,7 +94,7 @@ class Annealing(Member):
     def _chain(self, start: Floats) -> _Chain:
         state, seed = np.zeros(steps.STATE_SIZE), self.board.rng.integers(2**62, size=1)
         state[[steps.COST, steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf
-        state[steps.HEAT] = state[steps.COST_STEP] = self.board.structure.spread / 10
+        state[steps.HEAT] = state[steps.COST_STEP] = self.board.objective.spread / 10
         return _Chain(
             np.array([start, start]),
             state,
@@ -106,11 +106,11 @@ class Annealing(Member):
 
     def _advance(self, problem: tuple[Any, ...], chains: list[_Chain], count: int) -> Steps[None]:
         board = self.board
-        if kernel := board.structure.kernel:
+        if kernel := board.objective.kernel:
             run = partial(_RUN_STEPS, kernel.run, *kernel.arguments, steps.LANES, *problem)
-            for_each(lambda chain: run(*chain, count), chains, board.structure.threads)
+            for_each(lambda chain: run(*chain, count), chains, board.objective.threads)
             trials = count * steps.LANES * len(chains)
-            board.add_work(trials, count * _SECONDS_A_STEP - trials / board.structure.pace / 2)
+            board.add_work(trials, count * _SECONDS_A_STEP - trials / board.objective.pace / 2)
         propose = partial(_PROPOSE, *problem)
         for _ in range(0 if kernel else count):
             for chain in chains:

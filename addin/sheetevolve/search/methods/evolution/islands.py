@@ -4,8 +4,7 @@ import numpy as np
 
 from sheetevolve.formulation.space import Floats, Kind
 from sheetevolve.search.board import Member
-from sheetevolve.search.improving import hop, improve, refit_neighbours
-from sheetevolve.search.linear import solve_linear
+from sheetevolve.search.improving import hop, improve, refit_neighbours, within_linear_rules
 from sheetevolve.search.methods.evolution.differential import evolve
 from sheetevolve.search.neighbours import creep
 from sheetevolve.search.protocol import Steps
@@ -29,7 +28,7 @@ class Evolution(Member):
         islands = self._islands(number)
         ordered = space.of_kind(Kind.ORDER).all()
         generations = 20 if ordered else int(min(20 + 4 * space.size, 200) * 1.6 ** min(number, 9))
-        lenient = sum(board.structure.equalities) > 0 and bool(space.real.any())
+        lenient = board.has_equalities and bool(space.real.any())
         leaders = yield from evolve(space, islands, generations, board.repair, lenient, board.floor, board.rng)
         share = (board.effort() - started) / len(leaders)
         for place, leader in enumerate(sorted(leaders, key=lambda point: point.key)):
@@ -42,7 +41,7 @@ class Evolution(Member):
         earlier = board.best
         if space.real.any() and not board.at_floor(board.best):
             board.note((yield from refit_neighbours(board, board.best)))
-            if not board.structure.smooth:
+            if not board.knowledge.is_smooth:
                 board.note((yield from creep(space, board.best, board.batch, board.repair, board.rng)))
         # Kicks get more of the effort the further fresh restarts fall short of the best.
         far_ahead = board.best.beats(board.finalists[-1], 0.01)
@@ -56,7 +55,7 @@ class Evolution(Member):
         """Each island starts on a scale of its own. Every other round, one of them is given the best so far."""
         board = self.board
         space, rng = board.space, board.rng
-        count = 2 if board.is_slow else 8 if board.structure.pace > 500_000 else 4
+        count = 2 if board.is_slow else 8 if board.objective.pace > 500_000 else 4
         size = int(np.clip(4 * space.size, 8, 20) if board.is_slow else np.clip(6 * space.size, 32, 64))
         wide = bool(space.wide.any())
         reaches = [_REACHES[(number * count + i) % len(_REACHES)] for i in range(count)]
@@ -67,9 +66,7 @@ class Evolution(Member):
             islands[i] = space.scatter(rng, size)
         if number == 0:
             islands[1, : len(board.seeds)] = board.seeds[:size]
-        if board.structure.rows and not space.real.all() and board.best.violation:
+        if not space.real.all() and board.best.violation:
             for island in islands[:4]:
-                aim = rng.standard_normal(space.size) * space.bounded
-                x, _ = solve_linear(space, aim, board.structure.rows, board.seconds_left, nodes=50)
-                island[-1] = island[-1] if x is None or space.parts(Kind.ORDER) else x
+                island[-1] = within_linear_rules(board, island[-1], 50)
         return islands

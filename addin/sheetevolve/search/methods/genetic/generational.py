@@ -2,20 +2,23 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
+from sheetevolve.formulation.constraints import Row
 from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.search.fronts import advanced, best_first, layers
-from sheetevolve.search.protocol import Front, Memory, Method, Row, Scores
+from sheetevolve.search.protocol import Front, Memory, Method, Scores
 from sheetevolve.search.repair import Repair
 
 
 class Generational(Method):
     """Its whole state is the population, the generator and a count, so a continued run loses nothing."""
 
-    def __init__(self, space: Space, size: int, seed: int, memory: Memory | None, rows: Iterable[Row] = ()) -> None:
+    def __init__(
+        self, space: Space, size: int, seed: int, memory: Memory | None, rows: Sequence[Row] | None = None
+    ) -> None:
         self.space, self.size = space, size
         self.repair = Repair(space, rows)
         self.rng = np.random.default_rng(seed)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sheetevolve.formulation.space import Floats, Kind, Space
+from sheetevolve.formulation.space import Floats, Kind
 from sheetevolve.search.methods.genetic.generational import Generational
 from sheetevolve.search.methods.genetic.operators import partially_matched, redraw_genes, reverse_stretches
-from sheetevolve.search.protocol import Memory, Structure
+from sheetevolve.search.protocol import Memory, Objective
 
 PATIENCE = 150
 _SPREAD_INDEX = 15.0
@@ -14,8 +14,10 @@ _SPREAD_INDEX = 15.0
 class Nsga(Generational):
     patience = PATIENCE
 
-    def __init__(self, space: Space, structure: Structure, seed: int, memory: Memory | None) -> None:
-        super().__init__(space, 200 if structure.pace > 1000 else 40, seed, memory, structure.rows)
+    def __init__(self, objective: Objective, seed: int, memory: Memory | None) -> None:
+        super().__init__(
+            objective.knowledge.space, 200 if objective.pace > 1000 else 40, seed, memory, objective.knowledge.gene_rows
+        )
 
     def breed(self) -> Floats:
         rng, space, shape = self.rng, self.space, self.population.shape

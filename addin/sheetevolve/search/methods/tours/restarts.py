@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from sheetevolve.formulation.order_costs import Legs
 from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.search.board import Board, Member
 from sheetevolve.search.methods.tours.lin_kernighan import shorten
-from sheetevolve.search.protocol import Legs, Point, Steps
+from sheetevolve.search.protocol import Point, Steps
 from sheetevolve.search.side_by_side import for_each
 
 _NEIGHBOURS = 10
@@ -25,7 +26,7 @@ def nearest(table: Floats, count: int) -> Wholes:
 def is_tour(board: Board) -> bool:
     legs = board.legs
     return (
-        legs is not None and legs.is_whole_cost and not board.structure.prices and np.allclose(legs.table, legs.table.T)
+        legs is not None and legs.is_whole_cost and not board.is_constrained and np.allclose(legs.table, legs.table.T)
     )
 
 
@@ -51,7 +52,7 @@ class Tours(Member):
         stale = 0
         while stale <= _KICKS_FOR_AN_ITEM * size * (self.turns + 1):
             jobs = [(table, near, x, _KICKS_AT_A_TIME, not points, int(board.rng.integers(2**31))) for x in tours]
-            for_each(lambda job: shorten(*job), jobs, board.structure.threads)
+            for_each(lambda job: shorten(*job), jobs, board.objective.threads)
             board.add_work(0, _KICKS_AT_A_TIME * _SECONDS_A_KICK)
             first = board.space.start[0] if legs.is_closed else size  # a round trip keeps the start that it had
             orders = np.array([np.roll(x, -int(np.argmax(x == first)))[-size:] for x in tours], float)

@@ -1,0 +1,1 @@
+"""An exact solver, beside the other members."""

@@ -1,0 +1,135 @@
+"""The formulation goes to an exact solver, which works in a thread of its own beside the other members.
+
+What it finds is taken up only at points that do not depend on timing: at once if that proves the optimum,
+and otherwise when the others have settled or the time is nearly up.
+"""
+
+import atexit
+import math
+import time
+from collections.abc import Callable
+from functools import cache
+from multiprocessing.pool import AsyncResult, ThreadPool
+
+from sheetevolve.formulation.space import Floats
+from sheetevolve.search.board import Board, Member
+from sheetevolve.search.methods.enumeration import Enumeration
+from sheetevolve.search.methods.exact.attempts import Attempts, Script, roundings
+from sheetevolve.search.methods.exact.parameters import PARAMETERS
+from sheetevolve.search.protocol import Conclusion, Scores, Steps
+from sheetevolve.solvers.exact import Solution
+
+_LOOK_EVERY = 0.05  # seconds
+
+
+@cache
+def _solver_threads() -> ThreadPool:
+    """SCIP crashes the process once more than 64 different threads have used it, so the same few serve every run.
+
+    These are daemons, so a solver that overruns does not hold up the exit.
+    """
+    pool = ThreadPool(PARAMETERS.threads)
+    atexit.register(pool.terminate)
+    return pool
+
+
+class Exact(Member):
+    def __init__(self, board: Board) -> None:
+        super().__init__(board)
+        self._attempts: Attempts | None = None
+        self._script: Script[Conclusion | None] | None = None
+        """What is left of the attempts."""
+        self._work: AsyncResult[Solution] | None = None
+        self._interrupts: list[Callable[[], None]] = []
+        self._deadline = math.inf
+        self._has_shared = False
+
+    def suits(self) -> bool:
+        return self.board.knowledge.can_be_formulated
+
+    def turn(self) -> Steps[Conclusion | None]:
+        """It starts now unless trying every candidate is quicker, or a local optimum would help it."""
+        board, route = self.board, self.board.route
+        if not board.knowledge.is_linear:
+            if Enumeration(board).suits() or not route.is_due(0.0):
+                return None
+            if not route.is_linearised and (board.space.real.all() or board.space.size <= PARAMETERS.many_genes):
+                return None
+        return (yield from self.break_in())
+
+    def wants_to_break_in(self) -> bool:
+        if self._attempts is None:
+            return self.board.has_opened and self.board.route.is_due(self.board.total_effort())
+        return (self._work is not None and self._work.ready()) or (self._seconds_left() <= 0 and not self._has_shared)
+
+    def break_in(self) -> Steps[Conclusion | None]:
+        if self._attempts is None:
+            return (yield from self._start())
+        return (yield from self.last_word() if self._seconds_left() <= 0 else self._go_on(until=-math.inf))
+
+    def last_word(self) -> Steps[Conclusion | None]:
+        conclusion = yield from self._go_on(until=math.inf)
+        self._share()
+        return conclusion
+
+    def stop(self) -> list[Floats]:
+        self._deadline, waited = -math.inf, time.monotonic() + PARAMETERS.seconds_to_stop
+        while self._work and not self._work.ready() and time.monotonic() < waited:
+            for interrupt in self._interrupts:
+                interrupt()
+            self._work.wait(_LOOK_EVERY / 2)
+        self._share()
+        points = self._work.get().points if self._work and self._work.ready() else ()
+        return [candidate for x in points for candidate in roundings(self.board.space, x)]
+
+    def _seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _start(self) -> Steps[Conclusion | None]:
+        board, route, left = self.board, self.board.route, self.board.seconds_left()
+        # Nothing that the others could find would help with a linear model, or with a linear program.
+        has_no_rival = board.knowledge.is_linear or (
+            route.is_linearised and board.space.real.all() and not route.switches
+        )
+        is_alone = has_no_rival or board.objective.threads == 1 or board.counts_generations
+        share, most = PARAMETERS.left_to_polish
+        reserve = left * PARAMETERS.left_on_one_core if is_alone and not has_no_rival else min(left * share, most)
+        self._deadline = time.monotonic() + left - reserve
+        route.has_started = True
+        self._attempts = Attempts(board, self._seconds_left, self._interrupts)
+        self._script = self._attempts.run()
+        has_head_start = route.is_linearised and len(board.space.free_reals) > PARAMETERS.many_genes
+        head_start = math.inf if is_alone else left * PARAMETERS.head_start * has_head_start
+        conclusion = yield from self._go_on(until=time.monotonic() + head_start)
+        if has_no_rival or board.counts_generations:
+            self._share()
+        return conclusion
+
+    def _go_on(self, until: float) -> Steps[Conclusion | None]:
+        """With the attempts, until they end or would have to wait for the solver beyond that time."""
+        reply: Scores | Solution | None = None
+        while self._script:
+            if self._work:
+                last = min(until, self._deadline + PARAMETERS.seconds_to_stop / 2)
+                while not self._work.ready() and time.monotonic() < last and self.board.seconds_left() > 0:
+                    self._work.wait(_LOOK_EVERY)
+                if not self._work.ready():
+                    return None
+                reply, self._work = self._work.get(), None
+            try:
+                asked = self._script.send(reply)
+            except StopIteration as end:
+                self._script = None
+                conclusion: Conclusion | None = end.value
+                return conclusion
+            if callable(asked):
+                self._work = _solver_threads().apply_async(asked)
+            else:
+                reply = yield asked
+        return None
+
+    def _share(self) -> None:
+        if self._attempts:
+            self._has_shared = True
+            self.board.note(self._attempts.best)
+            self.board.bound = max(self.board.bound, self._attempts.bound)

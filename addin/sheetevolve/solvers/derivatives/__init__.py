@@ -1,0 +1,1 @@
+"""Exact sparse derivatives, by CasADi. Importing a module of this package loads it."""

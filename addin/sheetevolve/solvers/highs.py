@@ -1,0 +1,158 @@
+"""Linear formulations, whole numbers included, go to HiGHS."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sheetevolve.formulation.constraints import Matrix, Row
+from sheetevolve.formulation.definitions import Balance
+from sheetevolve.formulation.formulation import Formulation
+from sheetevolve.formulation.space import Flags, Floats
+from sheetevolve.solvers.exact import ExactSolver, Progress, Request, Solution, Status
+from sheetevolve.solvers.scaling import balancing_scales, moderate_scale
+
+_SMALLEST = 1e-12
+"""HiGHS drops a coefficient below this, and then proves nothing about our model."""
+_SECONDS_TO_FINISH = 5.0
+_STALLS = 2
+_SETTINGS = {
+    "output_flag": False,
+    "mip_rel_gap": 1e-9,
+    "mip_abs_gap": 1e-9,
+    "mip_feasibility_tolerance": 1e-8,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+    "infinite_bound": math.inf,
+    "small_matrix_value": _SMALLEST,
+    # The number of threads is left alone: HiGHS fixes it for the whole process, and fails if it is changed.
+}
+
+
+class Program(NamedTuple):
+    """A linear program in arrays."""
+
+    matrix: Matrix
+    costs: Floats
+    low: Floats
+    high: Floats
+    is_integer: Flags
+
+
+class Run(NamedTuple):
+    status: Status
+    x: Floats | None
+    bound: float
+    row_prices: Floats
+    reduced_costs: Floats
+
+
+def solve(formulation: Formulation, request: Request) -> Solution:
+    rows, goal, variables = (
+        [*formulation.constraints, *formulation.balance_rows()],
+        formulation.goal,
+        formulation.variables,
+    )
+    matrix, costs = Matrix.of(rows), np.zeros(len(variables.low))
+    costs[[*goal.terms]] = [*goal.terms.values()]
+    is_used = np.arange(len(costs)) < formulation.genes
+    is_used[matrix.columns] = is_used[[*goal.terms]] = True
+    low, high = np.array(variables.low)[is_used], np.array(variables.high)[is_used]
+    matrix = matrix._replace(columns=(is_used.cumsum() - 1)[matrix.columns])
+    program = Program(matrix, costs[is_used], low, high, formulation.is_integer[is_used])
+    found = run(program, request)
+    if found.status is Status.UNBOUNDED:  # which HiGHS may also say of a program with no answer at all
+        found = run(program._replace(costs=program.costs * 0), request)
+        if found.x is not None:
+            return Solution(Status.UNBOUNDED, [found.x[: formulation.genes]])
+    if found.x is None:
+        return Solution(found.status, bound=found.bound + goal.constant)
+    margins = np.array([row.margin for row in rows])
+    points = [x[: formulation.genes] for x in (_with_wholes_fixed(program, found.x, margins), found.x) if x is not None]
+    is_priced = found.status is Status.OPTIMAL and not program.is_integer.any()
+    prices = _prices(found, rows, formulation.genes) if is_priced else None
+    return Solution(found.status, points, found.bound + goal.constant, prices=prices)
+
+
+def _with_wholes_fixed(program: Program, x: Floats, margins: Floats) -> Floats | None:
+    """A switch that is off only within the solver's tolerance can let a large amount through. This mends that."""
+    is_integer, matrix = program.is_integer, program.matrix
+    if is_integer.all() or not (is_integer.any() or margins.any()):
+        return None
+    low, high = np.where(is_integer, x, program.low), np.where(is_integer, x, program.high)
+    fixed = Program(matrix._replace(high=matrix.high - margins), program.costs, low, high, is_integer & False)
+    return run(fixed, Request(lambda: _SECONDS_TO_FINISH)).x
+
+
+def _prices(found: Run, rows: list[Row], genes: int) -> dict[int, float]:
+    """A row on one gene is also that gene's bound, where HiGHS may have put its price."""
+    prices, reduced_costs = found.row_prices.tolist(), found.reduced_costs.tolist()
+    for i, row in enumerate(rows):
+        if len(row.expression.terms) != 1 or found.x is None:
+            continue
+        [(j, weight)] = row.expression.terms.items()
+        if j < genes:
+            limit = (row.low if reduced_costs[j] * weight > 0 else row.high) - row.expression.constant
+            if math.isclose(found.x[j] * weight, limit, rel_tol=1e-9):
+                prices[i], reduced_costs[j] = prices[i] + reduced_costs[j] / weight, 0.0
+    return {row.rule: price for row, price in zip(rows, prices) if row.rule >= 0}
+
+
+def run(program: Program, request: Request, rescales: bool = True) -> Run:
+    import highspy
+
+    matrix, count = program.matrix, len(program.costs)
+    sizes, units = np.ones(len(matrix.low)), np.ones(count)
+    if rescales:
+        sizes, units = balancing_scales(matrix, program.low, program.high, ~program.is_integer)
+    unit = moderate_scale(program.costs * units) if rescales else 1.0
+    weights = matrix.weights * units[matrix.columns] / sizes[matrix.rows]
+    highs = highspy.Highs()
+    for name, value in (_SETTINGS | {"time_limit": max(request.seconds_left(), 0.01)}).items():
+        highs.setOptionValue(name, value)
+    highs.addVars(count, program.low / units, program.high / units)
+    highs.changeColsCost(count, np.arange(count), program.costs * units / unit)
+    highs.changeColsIntegrality(count, np.arange(count), program.is_integer.astype(np.uint8))
+    highs.addRows(
+        len(sizes), matrix.low / sizes, matrix.high / sizes, len(weights), matrix.starts[:-1], matrix.columns, weights
+    )
+    _watch(highs, request)
+    highs.run()
+    info, solution, statuses = highs.getInfo(), highs.getSolution(), highspy.HighsModelStatus
+    status = {
+        statuses.kOptimal: Status.OPTIMAL,
+        statuses.kInfeasible: Status.INFEASIBLE,
+        statuses.kUnbounded: Status.UNBOUNDED,
+        statuses.kUnboundedOrInfeasible: Status.UNBOUNDED,
+    }.get(highs.getModelStatus(), Status.STOPPED)
+    x, bound = None, math.inf if status is Status.INFEASIBLE else -math.inf
+    if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
+        x = np.array(solution.col_value) * units
+        x = np.clip(np.where(program.is_integer, np.rint(x), x), program.low, program.high)
+    if x is not None and program.is_integer.any() and status is not Status.UNBOUNDED:
+        bound = info.mip_dual_bound * unit
+    elif status is Status.OPTIMAL:
+        bound = info.objective_function_value * unit
+    if (np.abs(weights) <= _SMALLEST).any() and status in (Status.INFEASIBLE, Status.UNBOUNDED):
+        status, bound = Status.STOPPED, -math.inf
+    if not solution.dual_valid:
+        return Run(status, x, bound, np.zeros(len(sizes)), np.zeros(count))
+    return Run(status, x, bound, np.array(solution.row_dual) * unit / sizes, np.array(solution.col_dual) * unit / units)
+
+
+def _watch(highs: Any, request: Request) -> None:
+    progress = Progress(request.first_nodes, request.most_nodes, _STALLS)
+
+    def while_branching(event: Any) -> None:
+        state = event.data_out
+        is_due = progress.next_look < math.inf and state.mip_node_count >= progress.next_look
+        if request.seconds_left() <= 0 or (
+            is_due and not progress.goes_on(state.mip_primal_bound, state.mip_dual_bound)
+        ):
+            event.interrupt()
+
+    highs.cbMipInterrupt += while_branching
+    highs.cbSimplexInterrupt += lambda event: event.interrupt(request.seconds_left() <= 0)
+
+
+SOLVER = ExactSolver("highs", "HiGHS, for linear and mixed-integer programs", 0, frozenset({Row, Balance}), solve)
