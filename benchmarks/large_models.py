@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks import sheets
 from benchmarks.mirror_speed import SAMPLE
@@ -42,16 +42,22 @@ class Cost(NamedTuple):
         return self.whole - self.stages["search"]
 
 
+def measured_solve(*arguments: object) -> tuple[Cost, dict[str, Any]]:
+    """One whole `solve` command, and its JSON."""
+    started = time.perf_counter()
+    command = [sys.executable, "-c", _WITH_PEAK, "solve", "--json", *map(str, arguments)]
+    run = subprocess.run(command, capture_output=True, text=True, check=True)
+    seconds, answer = time.perf_counter() - started, json.loads(run.stdout)
+    return Cost(seconds, answer["seconds"], int(run.stderr.split()[-2]) / 1024), answer
+
+
 def cost_of(*arguments: object, runs: int = 3) -> Cost:
     """Of `solve`: the run with the median time outside the search."""
     costs = []
     for _ in range(runs):
-        started = time.perf_counter()
-        command = [sys.executable, "-c", _WITH_PEAK, "solve", "--json", *map(str, arguments)]
-        run = subprocess.run(command, capture_output=True, text=True, check=True)
-        answer = json.loads(run.stdout)
+        cost, answer = measured_solve(*arguments)
         assert answer["evaluator"] == "mirror"
-        costs.append(Cost(time.perf_counter() - started, answer["seconds"], int(run.stderr.split()[-2]) / 1024))
+        costs.append(cost)
     return sorted(costs, key=lambda cost: cost.outside_search)[runs // 2]
 
 

@@ -3,14 +3,10 @@
 import numpy as np
 from openpyxl.utils import get_column_letter as letter
 
+from benchmarks.layout import table_at
+
 Sheet = tuple[dict[str, object], dict[str, object]]
 """The cells, and the keywords of `solve`. The fitness is always A1."""
-
-
-def _table(values: np.ndarray, top: int, left: int) -> tuple[dict[str, object], str]:
-    values = values.reshape(len(values), -1)
-    cells = {f"{letter(left + j)}{top + i}": x for i, row in enumerate(values.tolist()) for j, x in enumerate(row)}
-    return cells, f"${letter(left)}${top}:${letter(left + values.shape[1] - 1)}${top + len(values) - 1}"
 
 
 def _down(rows: int, **columns: str) -> dict[str, object]:
@@ -25,7 +21,7 @@ def places(seed: int, count: int) -> np.ndarray:
 
 
 def tour(seed: int, count: int = 300) -> Sheet:
-    cells, table = _table(places(seed, count), 3, 8)
+    cells, table = table_at(places(seed, count), 3, 8)
     cells |= _down(count, B=f"=INDEX({table},A{{r}},1)", C=f"=INDEX({table},A{{r}},2)")
     cells |= _down(count, D="=ROUND(SQRT((B{r}-B{p})^2+(C{r}-C{p})^2),0)")
     cells |= {"B2": f"=B{count + 2}", "C2": f"=C{count + 2}", "A1": f"=SUM(D3:D{count + 2})"}
@@ -37,7 +33,7 @@ CAPACITY, VANS = 150, 10
 
 def routes(seed: int, count: int = 81) -> Sheet:
     """One list of stops, in which a number beyond the last customer is a return to the depot."""
-    (cells, table), stops = _table(places(seed, count), 3, 10), count - 1 + VANS - 1
+    (cells, table), stops = table_at(places(seed, count), 3, 10), count - 1 + VANS - 1
     cells |= _down(stops + 1, B=f"=IF(OR(A{{r}}=0,A{{r}}>={count}),1,A{{r}}+1)", C=f"=INDEX({table},B{{r}},1)")
     cells |= _down(stops + 1, D=f"=INDEX({table},B{{r}},2)", E="=ROUND(SQRT((C{r}-C{p})^2+(D{r}-D{p})^2),0)")
     cells |= _down(stops + 1, F=f"=IF(B{{r}}=1,0,F{{p}}+INDEX({table},B{{r}},3))")
@@ -52,7 +48,7 @@ def jobs(seed: int, size: int = 10) -> tuple[np.ndarray, np.ndarray]:
 
 
 def job_shop(seed: int, size: int = 10) -> Sheet:
-    (cells, machines), (more, times) = (_table(x, 3, left) for x, left in zip(jobs(seed, size), (9, 10 + size)))
+    (cells, machines), (more, times) = (table_at(x, 3, left) for x, left in zip(jobs(seed, size), (9, 10 + size)))
     cells |= more | _down(size * size, B=f"=MOD(A{{r}},{size})+1", C="=COUNTIF(B$2:B{r},B{r})")
     ready = "MAX(_xlfn.MAXIFS(E$2:E{p},B$2:B{p},B{r}),_xlfn.MAXIFS(E$2:E{p},D$2:D{p},D{r}))"
     cells |= _down(size * size, D=f"=INDEX({machines},B{{r}},C{{r}})", E=f"={ready}+INDEX({times},B{{r}},C{{r}})")
@@ -62,8 +58,8 @@ def job_shop(seed: int, size: int = 10) -> Sheet:
 def placement(seed: int, size: int = 40) -> Sheet:
     rng = np.random.default_rng(seed)
     spots = rng.integers(0, 12, (size, 2))
-    cells, flows = _table(rng.integers(0, 10, (size, size)) * (rng.random((size, size)) < 0.4), 3, size + 3)
-    more, distances = _table(np.abs(spots[:, None] - spots).sum(axis=2), size + 4, 2)
+    cells, flows = table_at(rng.integers(0, 10, (size, size)) * (rng.random((size, size)) < 0.4), 3, size + 3)
+    more, distances = table_at(np.abs(spots[:, None] - spots).sum(axis=2), size + 4, 2)
     for j in range(2, size + 2):
         cells |= _down(size, **{letter(j): f"=INDEX({distances},$A{{r}},$A${j + 1})"})
     total = f"=SUMPRODUCT(B3:{letter(size + 1)}{size + 2},{flows})"
@@ -80,7 +76,7 @@ DEMAND = 1500
 
 def commitment(seed: int, count: int = 30) -> Sheet:
     """Which plants run, and how hard. Output is lost in transmission, by its square."""
-    cells, last = _table(plants(seed, count), 3, 8)[0], count + 2
+    cells, last = table_at(plants(seed, count), 3, 8)[0], count + 2
     cells |= _down(
         count, C="=H{r}*A{r}+I{r}*B{r}+J{r}*B{r}^2+6*B{r}^0.7", D="=K{r}*A{r}", E="=L{r}*A{r}", F="=B{r}-0.0004*B{r}^2"
     )
@@ -92,7 +88,7 @@ def commitment(seed: int, count: int = 30) -> Sheet:
 def holdings(seed: int, count: int = 80) -> Sheet:
     """The least risk from five factors and each asset's own, with at most eight held."""
     rng, last = np.random.default_rng(seed), count + 2
-    cells = _table(np.column_stack((rng.normal(0.05, 0.08, (count, 5)), rng.uniform(0.01, 0.09, count))), 3, 3)[0]
+    cells = table_at(np.column_stack((rng.normal(0.05, 0.08, (count, 5)), rng.uniform(0.01, 0.09, count))), 3, 3)[0]
     cells |= {f"{x}1": f"=SUMPRODUCT($A3:$A{last},{x}3:{x}{last})" for x in "CDEFG"} | {
         f"A{r}": 1 / count for r in range(3, last + 1)
     }
@@ -103,7 +99,7 @@ def holdings(seed: int, count: int = 80) -> Sheet:
 def ridges(seed: int, size: int = 20) -> Sheet:
     """Rotated, badly scaled and rough. The least is 0."""
     rng, last = np.random.default_rng(seed), size + 2
-    cells = _table(np.linalg.qr(rng.normal(size=(size, size)))[0] * np.logspace(0, 2, size), 3, 5)[0]
+    cells = table_at(np.linalg.qr(rng.normal(size=(size, size)))[0] * np.logspace(0, 2, size), 3, 5)[0]
     for j in range(size):
         cells[f"B{j + 3}"] = f"=SUMPRODUCT(A$3:A${last}-1,{letter(5 + j)}3:{letter(5 + j)}{last})"
     cells |= _down(size, C="=SQRT(ABS(B{r}))*(1.5+ATAN(SIN(9*B{r})))")
@@ -114,7 +110,7 @@ def powers(seed: int, terms: int = 30, rows: int = 200) -> Sheet:
     """A coefficient and a whole power for each column. The least is 0."""
     rng, end = np.random.default_rng(seed), letter(terms + 2)
     data = rng.uniform(-3, 3, (rows, terms)).round(2)
-    cells = _table(
+    cells = table_at(
         np.column_stack((data ** rng.integers(0, 4, terms) @ rng.uniform(-7, 7, terms).round(1), data)), 3, 2
     )[0]
     cells |= _down(rows, A=f"=(B{{r}}-SUMPRODUCT(C$1:{end}$1*C{{r}}:{end}{{r}}^C$2:{end}$2))^2")
@@ -123,6 +119,6 @@ def powers(seed: int, terms: int = 30, rows: int = 200) -> Sheet:
 
 def many_wells(seed: int, count: int = 150) -> Sheet:
     """Separate problems of one cell, each with several basins."""
-    cells = _table(np.random.default_rng(seed).uniform(1, 4, (count, 2)), 3, 3)[0]
+    cells = table_at(np.random.default_rng(seed).uniform(1, 4, (count, 2)), 3, 3)[0]
     cells |= _down(count, B="=ABS(A{r}-C{r})^1.5+3+3*ATAN(SIN(D{r}*A{r}))")
     return cells | {"A1": f"=SUM(B3:B{count + 2})"}, {"real": f"A3:A{count + 2}=-9..9"}

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import openpyxl
 from openpyxl.utils import get_column_letter
 
+from benchmarks.layout import Case, filled
 from workbooks.page import build
 from workbooks.polynom import COEFFICIENTS, POWERS, Floats, observations, polynom
 
@@ -73,25 +73,11 @@ def landscape(path: Path, name: str, size: int) -> Path:
     return write_cells(path, cells | {"C1": ackley if name == "ackley" else f"=SUM(B1:B{size})"})
 
 
-class Case(NamedTuple):
-    cells: dict[str, object]
-    flags: tuple[str, ...]
-
-
-def _filled(rows: int, top: int = 2, **columns: str | Sequence[object]) -> dict[str, object]:
-    """A column is a list of values, or a formula in which {r} is its row and {p} the row before."""
-    return {
-        f"{letter}{row}": content.format(r=row, p=row - 1) if isinstance(content, str) else content[row - top]
-        for row in range(top, top + rows)
-        for letter, content in columns.items()
-    }
-
-
 def decay_fit(rows: int) -> Case:
     rng = np.random.default_rng(1)
     x = rng.uniform(0, 10, rows).round(4)
     y = (3 * np.exp(-0.4 * x) + 1 + rng.normal(0, 0.05, rows)).round(4)
-    cells = _filled(rows, B=x.tolist(), C=y.tolist(), D="=$A$1*EXP(-$A$2*B{r})+$A$3", E="=(C{r}-D{r})^2")
+    cells = filled(rows, B=x.tolist(), C=y.tolist(), D="=$A$1*EXP(-$A$2*B{r})+$A$3", E="=(C{r}-D{r})^2")
     cells |= {"A1": 1, "A2": 1, "A3": 0, "A5": f"=SUM(E2:E{rows + 1})"}
     return Case(cells, ("--minimize", "A5", "--real", "A1:A3=-5..5"))
 
@@ -100,8 +86,8 @@ def logistic_fit(rows: int) -> Case:
     rng = np.random.default_rng(1)
     x = rng.normal(size=(2, rows)).round(3)
     happened = rng.random(rows) < 1 / (1 + np.exp(0.5 - 2 * x[0] + x[1]))
-    cells = _filled(rows, B=x[0].tolist(), C=x[1].tolist(), D=(happened * 1).tolist())
-    cells |= _filled(rows, E="=1/(1+EXP(-($A$1+$A$2*B{r}+$A$3*C{r})))", F="=D{r}*LN(E{r})+(1-D{r})*LN(1-E{r})")
+    cells = filled(rows, B=x[0].tolist(), C=x[1].tolist(), D=(happened * 1).tolist())
+    cells |= filled(rows, E="=1/(1+EXP(-($A$1+$A$2*B{r}+$A$3*C{r})))", F="=D{r}*LN(E{r})+(1-D{r})*LN(1-E{r})")
     cells |= {"A1": 0, "A2": 0, "A3": 0, "A5": f"=SUM(F2:F{rows + 1})"}
     return Case(cells, ("--maximize", "A5", "--real", "A1:A3=-3..3"))
 
@@ -110,9 +96,9 @@ def index_match(rows: int) -> Case:
     """Orders look up their product's cost by its code, in a table of as many rows."""
     rng, last = np.random.default_rng(2), rows + 1
     codes = [f"P{number:06}" for number in rng.permutation(rows)]
-    cells = _filled(rows, B=codes, C=rng.uniform(1, 50, rows).round(2).tolist(), D=rng.choice(codes, rows).tolist())
+    cells = filled(rows, B=codes, C=rng.uniform(1, 50, rows).round(2).tolist(), D=rng.choice(codes, rows).tolist())
     price = f"=INDEX($C$2:$C${last},MATCH(D{{r}},$B$2:$B${last},0))*$A$1+$A$2"
-    cells |= _filled(rows, E=rng.uniform(5, 80, rows).round(2).tolist(), F=price, G="=(F{r}-E{r})^2")
+    cells |= filled(rows, E=rng.uniform(5, 80, rows).round(2).tolist(), F=price, G="=(F{r}-E{r})^2")
     cells |= {"A1": 1, "A2": 0, "A5": f"=SUM(G2:G{last})"}
     return Case(cells, ("--minimize", "A5", "--real", "A1:A2=-50..50"))
 
@@ -121,9 +107,7 @@ def stock_balance(hours: int) -> Case:
     """How much to make in each hour, at that hour's price, so that the stock stays between 0 and 500."""
     rng, last = np.random.default_rng(3), hours + 1
     prices = (40 + 15 * np.sin(np.arange(hours) * np.pi / 12) + rng.normal(0, 5, hours)).round(2)
-    cells = _filled(
-        hours, B=prices.tolist(), C=rng.integers(10, 60, hours).tolist(), D=[0] * hours, E="=E{p}+D{r}-C{r}"
-    )
+    cells = filled(hours, B=prices.tolist(), C=rng.integers(10, 60, hours).tolist(), D=[0] * hours, E="=E{p}+D{r}-C{r}")
     cells |= {"E1": 100, "A5": f"=SUMPRODUCT(B2:B{last},D2:D{last})+0.01*SUM(E2:E{last})"}
     limits = "--subject-to", f"E2:E{last}>=0", "--subject-to", f"E2:E{last}<=500"
     return Case(cells, ("--minimize", "A5", "--real", f"D2:D{last}=0..100", *limits))
@@ -133,8 +117,8 @@ def sums_to_date(rows: int) -> Case:
     """Each row sums its region's sales up to its own date."""
     rng, last = np.random.default_rng(4), rows + 1
     total = f'=SUMIFS($E$2:$E${last},$B$2:$B${last},"<="&B{{r}},$C$2:$C${last},C{{r}})'
-    cells = _filled(rows, B=(rng.permutation(rows) + 40_000).tolist(), C=rng.choice([*"NESW"], rows).tolist())
-    cells |= _filled(
+    cells = filled(rows, B=(rng.permutation(rows) + 40_000).tolist(), C=rng.choice([*"NESW"], rows).tolist())
+    cells |= filled(
         rows, D=rng.integers(1, 99, rows).tolist(), E="=D{r}^$A$1*$A$2", F=total, G="=ABS(F{r}-9*(B{r}-40000))"
     )
     cells |= {"A1": 1, "A2": 1, "A5": f"=SUM(G2:G{last})"}
@@ -147,5 +131,5 @@ def recurrence(formulas: int) -> Case:
 
 def beside_data(count: int) -> Case:
     data = np.random.default_rng(5).uniform(0, 1000, (10, count // 10)).round(2).tolist()
-    cells = _filled(count // 10, **dict(zip("CDEFGHIJKL", data))) | {"A1": 0, "A5": "=(A1-C2/200)^2"}
+    cells = filled(count // 10, **dict(zip("CDEFGHIJKL", data))) | {"A1": 0, "A5": "=(A1-C2/200)^2"}
     return Case(cells, ("--minimize", "A5", "--real", "A1=0..9"))
