@@ -16,6 +16,8 @@ _SMALLEST = 1e-12
 """HiGHS drops a coefficient below this, and then proves nothing about our model."""
 _SECONDS_TO_FINISH = 5.0
 _STALLS = 2
+_MANY_ROWS = 10_000
+"""On a larger linear program the interior-point method is the quicker. It ends on a vertex too."""
 _SETTINGS = {
     "output_flag": False,
     "mip_rel_gap": 1e-9,
@@ -110,6 +112,8 @@ def run(program: Program, request: Request, rescales: bool = True) -> Run:
     highs = highspy.Highs()
     for name, value in (_SETTINGS | {"time_limit": max(request.seconds_left(), 0.01)}).items():
         highs.setOptionValue(name, value)
+    if not program.is_integer.any() and len(sizes) > _MANY_ROWS and rescales:
+        highs.setOptionValue("solver", "ipm")
     highs.addVars(count, program.low / units, program.high / units)
     highs.changeColsCost(count, np.arange(count), program.costs * units / unit)
     highs.changeColsIntegrality(count, np.arange(count), program.is_integer.astype(np.uint8))
@@ -151,8 +155,12 @@ def _watch(highs: Any, request: Request) -> None:
         ):
             event.interrupt()
 
+    def while_iterating(event: Any) -> None:
+        event.interrupt(request.seconds_left() <= 0)
+
     highs.cbMipInterrupt += while_branching
-    highs.cbSimplexInterrupt += lambda event: event.interrupt(request.seconds_left() <= 0)
+    highs.cbSimplexInterrupt += while_iterating
+    highs.cbIpmInterrupt += while_iterating
 
 
 SOLVER = ExactSolver("highs", "HiGHS, for linear and mixed-integer programs", 0, frozenset({Row, Balance}), solve)
