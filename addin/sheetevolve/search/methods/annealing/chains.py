@@ -4,119 +4,130 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from sheetevolve.formulation.space import Floats, Kind, Wholes
+from sheetevolve.formulation.space import Floats, Kind
 from sheetevolve.search.board import Member
 from sheetevolve.search.methods.annealing import steps
+from sheetevolve.search.methods.annealing.parameters import PARAMETERS
+from sheetevolve.search.methods.annealing.steps import Chain, Landscape
 from sheetevolve.search.methods.tours.restarts import nearest
 from sheetevolve.search.protocol import Steps
 from sheetevolve.search.side_by_side import for_each
 
-_CHAINS = 2
-_NEIGHBOURS = 16
-_FIRST_STEPS_FOR_A_GENE, _GROWTH = 15, 3
-_STEPS_TO_WARM = 400
-_FIRST_COOLING = 300.0
-"""By this factor the heat falls in the first turn, which shows where the problem freezes."""
-_ABOVE_FREEZING, _BELOW_FREEZING = 6.0, 1.5
-"""Later turns cool from so many times that heat, to so many times less."""
-_SECONDS_AT_A_TIME = 0.03
-_SECONDS_A_STEP = 1e-5
-_RUN_STEPS: Callable[..., None] = steps.run_steps
-_PROPOSE: Callable[..., None] = steps.propose
 _KINDS = {Kind.ORDER: steps.ORDER, Kind.GROUP: steps.LABELS}
 
 
-class _Chain(NamedTuple):
-    points: Floats
-    state: Floats
-    seed: Wholes
-    candidates: Floats
-    allowances: Floats
-    sorts: Wholes
-
-
 class Annealing(Member):
-    share = 2.0
-    _freezing = _hottest = 0.0
+    share = PARAMETERS.share
+    _freezing = 0.0
+    """The heat below which the chains stopped gaining; 0 until a turn has shown it."""
+    _hottest = 0.0
+    """The highest heat that warming has reached."""
 
     def suits(self) -> bool:
         board = self.board
-        return not board.has_free_reals and board.space.size >= 6 and board.structure.pace > 2000
+        is_large = board.space.size >= PARAMETERS.fewest_genes
+        return not board.has_free_reals and is_large and board.structure.pace > PARAMETERS.least_pace
 
     def turn(self) -> Steps[None]:
-        board = self.board
-        problem, chains = (
-            self._problem(),
-            [*map(self._chain, (board.best.genes, *board.space.sample(board.rng, _CHAINS - 1)))],
-        )
-        started = time.monotonic()
-        yield from self._advance(problem, chains, _STEPS_TO_WARM)
-        seconds_a_step = (time.monotonic() - started) / _STEPS_TO_WARM
-        left = _FIRST_STEPS_FOR_A_GENE * board.space.size * _GROWTH ** min(self.turns, 8)
-        hot = float(np.mean([chain.state[steps.HEAT] for chain in chains]))
-        self._hottest = max(self._hottest, hot)
-        cold = self._freezing / _BELOW_FREEZING or hot / _FIRST_COOLING
+        board, landscape = self.board, self._landscape()
+        starts = (board.best.genes, *board.space.sample(board.rng, PARAMETERS.chains - 1))
+        chains = [self._chain(start) for start in starts]
+        seconds_a_step = yield from self._timed_advance(landscape, chains, PARAMETERS.steps_to_warm)
+        hot, cold = self._range_of_heat(chains)
         for chain in chains:
-            chain.state[steps.HEAT] = min(self._hottest, self._freezing * _ABOVE_FREEZING) or hot
+            chain.state[steps.HEAT] = hot
             chain.state[[steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf  # a restart's result must be its own
+        yield from self._cool(landscape, chains, cold, seconds_a_step)
+        self._note_freezing(chains, cold)
+        for chain in chains:
+            board.note_restart((yield from board.score(chain.best)))
+
+    def _range_of_heat(self, warmed: list[Chain]) -> tuple[float, float]:
+        """The heats at which this turn starts and ends."""
+        warm = float(np.mean([chain.state[steps.HEAT] for chain in warmed]))
+        self._hottest = max(self._hottest, warm)
+        if not self._freezing:
+            return warm, warm / PARAMETERS.first_cooling
+        hot = min(self._hottest, self._freezing * PARAMETERS.above_freezing)
+        return hot, self._freezing / PARAMETERS.below_freezing
+
+    def _cool(self, landscape: Landscape, chains: list[Chain], cold: float, seconds_a_step: float) -> Steps[None]:
+        """Geometric cooling, down to `cold`."""
+        board = self.board
+        growth = PARAMETERS.growth ** min(self.turns, PARAMETERS.growing_turns)
+        left = PARAMETERS.first_steps_for_a_gene * board.space.size * growth
         # If the time limit leaves no room for a further turn, this one cools by the clock, to end with it.
-        is_last = self.turns > 0 and board.seconds_left() < left * seconds_a_step * (1 + _GROWTH / 2)
-        at_a_time = 1 + int(_SECONDS_AT_A_TIME / (steps.LANES / board.structure.pace + _SECONDS_A_STEP))
+        seconds_needed = left * seconds_a_step * (1 + PARAMETERS.growth * PARAMETERS.room_for_a_turn)
+        is_last = self.turns > 0 and board.seconds_left() < seconds_needed
+        effort_a_step = PARAMETERS.lanes / board.structure.pace + PARAMETERS.seconds_a_step
+        at_a_time = 1 + int(PARAMETERS.seconds_at_a_time / effort_a_step)
         while left > 0 and not board.at_floor(board.best):
-            left = max(1, int(board.seconds_left() / seconds_a_step)) if is_last else left
+            if is_last:
+                left = max(1, int(board.seconds_left() / seconds_a_step))
             for chain in chains:
                 chain.state[steps.COOLING] = min(1.0, cold / chain.state[steps.HEAT]) ** (1 / left)
-            started, count = time.monotonic(), min(left, at_a_time)
-            yield from self._advance(problem, chains, count)
-            seconds_a_step += ((time.monotonic() - started) / count - seconds_a_step) / 4
+            count = min(left, at_a_time)
+            latest = yield from self._timed_advance(landscape, chains, count)
+            seconds_a_step += (latest - seconds_a_step) * PARAMETERS.clock_rate
             left -= count
+
+    def _note_freezing(self, chains: list[Chain], cold: float) -> None:
+        """It is the geometric mean of the heats at which the chains last gained."""
         self._freezing = math.exp(np.mean([math.log(max(cold, chain.state[steps.LAST_GAIN])) for chain in chains]))
-        self._freezing = min(self._freezing, cold * _BELOW_FREEZING * 2) if self.turns else self._freezing
-        for chain in chains:
-            board.note_restart((yield from board.score(chain.points[1])))
+        if self.turns:
+            self._freezing = min(self._freezing, cold * PARAMETERS.below_freezing * PARAMETERS.most_freezing_rise)
 
-    def _problem(self) -> tuple[Any, ...]:
+    def _landscape(self) -> Landscape:
         space, legs = self.board.space, self.board.legs
-        parts = np.array(
-            [(_KINDS.get(x.kind, steps.NUMBERS), x.first, x.end, x.width) for x in space.chromosomes], np.int64
-        )
+        parts = [(_KINDS.get(x.kind, steps.NUMBERS), x.first, x.end, x.width) for x in space.chromosomes]
         pairs = [(number, *pair) for number, part in enumerate(space.chromosomes) for pair in part.precedence]
-        precedence = np.array(pairs, np.int64).reshape(-1, 3)
+        low, high = np.array(space.box)
+        landscape = Landscape(np.array(parts, np.int64), low, high, np.array(pairs, np.int64).reshape(-1, 3))
         if legs is None:
-            return parts, np.array(space.box), np.empty((0, 0)), False, False, np.empty((0, 0), np.int64), precedence
-        near = nearest((legs.table + legs.table.T)[:-1, :-1], _NEIGHBOURS)
-        return parts, np.array(space.box), legs.table, legs.is_closed, legs.is_whole_cost, near, precedence
+            return landscape
+        near = nearest((legs.table + legs.table.T)[:-1, :-1], PARAMETERS.neighbours)
+        return landscape._replace(table=legs.table, near=near, is_closed=legs.is_closed, is_priced=legs.is_whole_cost)
 
-    def _chain(self, start: Floats) -> _Chain:
-        state, seed = np.zeros(steps.STATE_SIZE), self.board.rng.integers(2**62, size=1)
+    def _chain(self, start: Floats) -> Chain:
+        state = np.zeros(steps.STATE_SIZE)
         state[[steps.COST, steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf
-        state[steps.HEAT] = state[steps.COST_STEP] = self.board.structure.spread / 10
-        return _Chain(
-            np.array([start, start]),
-            state,
-            seed,
-            np.empty((steps.LANES, len(start))),
-            np.empty(steps.LANES),
-            np.zeros(steps.LANES, np.int64),
+        state[steps.HEAT] = state[steps.COST_STEP] = self.board.structure.spread / PARAMETERS.first_heat_divisor
+        return Chain(
+            current=start.copy(),
+            best=start.copy(),
+            state=state,
+            weights=np.zeros(steps.SORTS),
+            seed=self.board.rng.integers(2**62, size=1),
+            places=np.zeros(len(start), np.int64),
+            candidates=np.empty((PARAMETERS.lanes, len(start))),
+            allowances=np.empty(PARAMETERS.lanes),
+            sorts=np.zeros(PARAMETERS.lanes, np.int64),
         )
 
-    def _advance(self, problem: tuple[Any, ...], chains: list[_Chain], count: int) -> Steps[None]:
-        board = self.board
+    def _timed_advance(self, landscape: Landscape, chains: list[Chain], count: int) -> Steps[float]:
+        """Takes `count` steps in each chain, and returns the real seconds that a step took."""
+        board, started = self.board, time.monotonic()
         if kernel := board.structure.kernel:
-            run = partial(_RUN_STEPS, kernel.run, *kernel.arguments, steps.LANES, *problem)
-            for_each(lambda chain: run(*chain, count), chains, board.structure.threads)
-            trials = count * steps.LANES * len(chains)
-            board.add_work(trials, count * _SECONDS_A_STEP - trials / board.structure.pace / 2)
-        propose = partial(_PROPOSE, *problem)
-        for _ in range(0 if kernel else count):
-            for chain in chains:
-                propose(*chain)
-            scores = yield np.vstack([chain.candidates for chain in chains])
-            for chain, results in zip(chains, np.split(np.column_stack((scores.cost, scores.violation)), len(chains))):
-                steps.accept(*chain, results)
-        bests = np.array([chain.points[1] for chain in chains])
+            run_steps: Callable[..., None] = steps.run_steps  # a type checker cannot count the arguments of a kernel
+            run = partial(run_steps, kernel.run, *kernel.arguments)
+            for_each(lambda chain: run(landscape, chain, PARAMETERS, count), chains, board.structure.threads)
+            trials = count * PARAMETERS.lanes * len(chains)
+            saved = trials / board.structure.pace * PARAMETERS.kernel_saving
+            board.add_work(trials, count * PARAMETERS.seconds_a_step - saved)
+        else:
+            for _ in range(count):
+                yield from _step_in_python(landscape, chains)
+        bests = np.array([chain.best for chain in chains])
         board.note((yield bests).best(bests))
+        return (time.monotonic() - started) / count
+
+
+def _step_in_python(landscape: Landscape, chains: list[Chain]) -> Steps[None]:
+    for chain in chains:
+        steps.propose(landscape, chain, PARAMETERS)
+    scores = yield np.vstack([chain.candidates for chain in chains])
+    for chain, results in zip(chains, np.split(np.column_stack((scores.cost, scores.violation)), len(chains))):
+        steps.accept(chain, results, PARAMETERS)

@@ -5,52 +5,120 @@ A chain's whole state is in arrays, so the steps serve both a caller in Python a
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from numba import types
-from numba.core import sigutils
+from numba import typeof, types
 
 from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.jit import jit
+from sheetevolve.search.methods.annealing.parameters import PARAMETERS, AnnealingParameters
 
-LANES = 32
-COST, VIOLATION, BEST_COST, BEST_VIOLATION, HEAT, COOLING, PRICE, COST_STEP, MISS_STEP, LAST_GAIN = range(10)
+STATE_SIZE = 10
+COST, VIOLATION, BEST_COST, BEST_VIOLATION, HEAT, COOLING, PRICE, COST_STEP, MISS_STEP, LAST_GAIN = range(STATE_SIZE)
 """The places in `state`. PRICE is the cost of a unit of violation, and LAST_GAIN the heat at the last new best.
 
 The two steps are typical changes. While COOLING is 0, the heat is being adjusted to the problem.
 """
-WEIGHTS = 10
-"""From here on `state` holds, for each sort of move, the share of its recent trials that were worth taking."""
-REVERSE, MOVE_ONE, MOVE_SOME, SWAP, SWAP_SOME, TRADE, TRADE_SOME, STEP, REDRAW, GIVE, SHIFT_BOTH, COPY = range(12)
-"""The sorts of move: five for an order, and seven for numbers."""
-STATE_SIZE = WEIGHTS + 12
+SORTS = 12
+REVERSE, MOVE_ONE, MOVE_SOME, SWAP, SWAP_SOME, TRADE, TRADE_SOME, STEP, REDRAW, GIVE, SHIFT_BOTH, COPY = range(SORTS)
+"""The sorts of move: five for an order and, from TRADE on, seven for numbers."""
 ORDER, NUMBERS, LABELS = range(3)
-"""The kinds of part. A row of `parts` has its kind, first gene, end and width."""
+"""The kinds of part."""
+_KIND, _FIRST, _END, _WIDTH = range(4)
+"""The columns of `parts`."""
+_PART, _EARLIER, _LATER = range(3)
+"""The columns of `precedence`."""
+_TINY_WEIGHT = 1e-12
+"""Makes the sorts equally likely while none has succeeded."""
 
-_UPHILL_AT_FIRST = 0.42
-_LEAST_WEIGHT = 0.04
-"""Of the best sort's, so that a sort can come back into favour."""
-_TRIES_FOR_A_LANE = 40
-_PRICE_RATE = 1.002
+# The helpers allocate nothing, so they need no reference counts. Inlined, they copy no arguments either.
+_inlined = jit(_nrt=False, forceinline=True)
 
 
-@jit(_nrt=False)
+class Landscape(NamedTuple):
+    """What the chains know of the problem."""
+
+    parts: Wholes
+    """(chromosomes, 4): the kind, first gene, end and width."""
+    low: Floats
+    high: Floats
+    precedence: Wholes
+    """(pairs, 3): a part, and two of its items that must stay in this order."""
+    table: Floats = np.empty((0, 0))
+    """As in `Legs`, if the genes are one order that has legs."""
+    near: Wholes = np.empty((0, 0), np.int64)
+    """(items, neighbours): by those legs, nearest first."""
+    is_closed: bool = False
+    is_priced: bool = False
+    """Whether `table` gives the whole cost, so that a change can be judged without a trial."""
+
+
+class Chain(NamedTuple):
+    current: Floats
+    best: Floats
+    state: Floats
+    weights: Floats
+    """(SORTS,): the share of each sort's recent trials that were worth taking."""
+    seed: Wholes
+    """(1,): the state of the random numbers."""
+    places: Wholes
+    """(genes,): for each order in `current`, its inverse."""
+    candidates: Floats
+    """(lanes, genes): the changes that are proposed."""
+    allowances: Floats
+    """(lanes,): the loss below which each would be taken."""
+    sorts: Wholes
+    """(lanes,): the sort of move that made each."""
+
+
+class _Exchange(NamedTuple):
+    """Two stretches a:b and c:d that change places, and whether each is reversed. Either may be empty."""
+
+    a: int
+    b: int
+    c: int
+    d: int
+    turns_first: bool
+    turns_second: bool
+
+
+@_inlined
 def _chance(seed: Wholes) -> float:
     """Between 0 and 1, by a linear congruence (Knuth's constants), whose top bits are good."""
     seed[0] = seed[0] * 6364136223846793005 + 1442695040888963407
     return float(((seed[0] >> 12) & (2**52 - 1)) + 0.5) * 2.0**-52
 
 
-@jit(_nrt=False)
+@_inlined
 def _below(seed: Wholes, count: int) -> int:
     return int(_chance(seed) * count)
 
 
-@jit(_nrt=False)
-def _draw_sort(weights: Floats, seed: Wholes) -> int:
-    least, whole = 1e-12, 0.0
+@_inlined
+def _biased_below(seed: Wholes, count: int, bias: int) -> int:
+    """The higher the bias, the likelier are small numbers."""
+    return int(_chance(seed) ** bias * count)
+
+
+@_inlined
+def _heads(seed: Wholes) -> bool:
+    return _chance(seed) < 0.5
+
+
+@_inlined
+def _copy(source: Floats, target: Floats) -> None:
+    """Numba's own assignment to a slice is slower."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@_inlined
+def _draw_sort(weights: Floats, seed: Wholes, parameters: AnnealingParameters) -> int:
+    """By roulette."""
+    least, whole = _TINY_WEIGHT, 0.0
     for weight in weights:
-        least = max(least, weight * _LEAST_WEIGHT)
+        least = max(least, weight * parameters.least_weight)
     for weight in weights:
         whole += weight + least
     left = _chance(seed) * whole
@@ -61,53 +129,90 @@ def _draw_sort(weights: Floats, seed: Wholes) -> int:
     return 0
 
 
-@jit(_nrt=False)
-def _leg(table: Floats, is_closed: bool, x: Floats, i: int, j: int) -> float:
-    """From the item at place i to that at j. Either may lie just beyond an end."""
-    size = len(x)
-    before = int(x[i]) if 0 <= i < size else int(x[i % size]) if is_closed else size
-    after = int(x[j]) if 0 <= j < size else int(x[j % size]) if is_closed else size
-    return float(table[before, after])
-
-
-@jit(_nrt=False)
-def _draw_exchange(
-    sort: int, x: Floats, place: Wholes, near: Wholes, seed: Wholes
-) -> tuple[int, int, int, int, bool, bool]:
-    """Two stretches a:b and c:d that change places, and whether each is reversed. Either may be empty."""
+@_inlined
+def _draw_places(
+    x: Floats, place: Wholes, near: Wholes, seed: Wholes, parameters: AnnealingParameters
+) -> tuple[int, int]:
+    """Of two items that a move is to bring together."""
     size = len(x)
     i = _below(seed, size)
-    if len(near) and _chance(seed) < 0.95:
-        j = place[near[int(x[i]), int(_chance(seed) ** 2 * near.shape[1])]]
+    if len(near) and _chance(seed) < parameters.neighbour_chance:
+        return i, place[near[int(x[i]), _biased_below(seed, near.shape[1], parameters.neighbour_bias)]]
+    farthest = size if _chance(seed) < parameters.far_chance else 1 + size // parameters.close_divisor
+    reach = 1 + _below(seed, farthest)
+    return i, (i + (reach if _heads(seed) else size - reach % size)) % size
+
+
+@_inlined
+def _draw_lengths(sort: int, size: int, seed: Wholes, parameters: AnnealingParameters) -> tuple[int, int]:
+    """Of the stretch that moves, and of the one that it displaces."""
+    if sort in (MOVE_ONE, SWAP):
+        longest = 1
+    elif _chance(seed) < parameters.short_chance:
+        longest = parameters.short_stretch
     else:
-        reach = 1 + _below(seed, size if _chance(seed) < 0.6 else 1 + size // 6)
-        j = (i + (reach if _chance(seed) < 0.5 else size - reach % size)) % size
+        longest = size // parameters.long_divisor
+    length = 1 + _below(seed, longest)
+    if sort == MOVE_ONE:
+        return length, 0
+    if sort == MOVE_SOME:
+        return length + 1, 0
+    return length, 1 + _below(seed, longest)
+
+
+@_inlined
+def _draw_exchange(
+    sort: int, x: Floats, place: Wholes, near: Wholes, seed: Wholes, parameters: AnnealingParameters
+) -> _Exchange:
+    i, j = _draw_places(x, place, near, seed, parameters)
     side = _below(seed, 2)
     if sort == REVERSE:  # a reversal, after which the two items are neighbours
         end = max(i, j) + side
-        return min(i, j) + side, end, end, end, True, False
-    longest = 1 if sort in (MOVE_ONE, SWAP) else 3 if _chance(seed) < 0.6 else size // 4
-    length, other = 1 + _below(seed, longest), 0 if sort < SWAP else 1 + _below(seed, longest)
-    length += sort == MOVE_SOME
+        return _Exchange(min(i, j) + side, end, end, end, True, False)
+    length, other = _draw_lengths(sort, len(x), seed, parameters)
     # The stretch at i goes beside j, with i next to it, in place of the `other` items there.
-    starts_at_i = _chance(seed) < 0.5
+    starts_at_i = _heads(seed)
     a = i if starts_at_i else i + 1 - length
     c = j + 1 if side else j - other
     is_turned = starts_at_i != (side == 1)
-    is_other_turned = is_turned if _chance(seed) < 0.7 else not is_turned
+    is_other_turned = is_turned if _chance(seed) < parameters.turn_alike_chance else not is_turned
     if a < c:
-        return a, a + length, c, c + other, is_turned, is_other_turned
-    return c, c + other, a, a + length, is_other_turned, is_turned
+        return _Exchange(a, a + length, c, c + other, is_turned, is_other_turned)
+    return _Exchange(c, c + other, a, a + length, is_other_turned, is_turned)
 
 
-@jit(_nrt=False)
-def _change_in_legs(table: Floats, is_closed: bool, x: Floats, move: tuple[int, int, int, int, bool, bool]) -> float:
+@_inlined
+def _is_a_change(move: _Exchange, size: int) -> bool:
+    """Whether the stretches lie within the order, do not overlap, and would leave it different."""
+    a, b, c, d, turns_first, turns_second = move
+    stays = b == c and (a == b or c == d) and not (turns_first or turns_second)
+    return 0 <= a <= b <= c <= d <= size and d - a >= 2 and not stays
+
+
+@_inlined
+def _item(x: Floats, i: int, is_closed: bool) -> int:
+    """Place i may lie just beyond an end. A round trip then goes round, and a path gives its table's last row."""
+    size = len(x)
+    if 0 <= i < size:
+        return int(x[i])
+    return int(x[i % size]) if is_closed else size
+
+
+@_inlined
+def _leg(table: Floats, is_closed: bool, x: Floats, i: int, j: int) -> float:
+    """From the item at place i to that at j."""
+    return float(table[_item(x, i, is_closed), _item(x, j, is_closed)])
+
+
+@_inlined
+def _change_in_legs(table: Floats, is_closed: bool, x: Floats, move: _Exchange) -> float:
     """Leaves out that a reversed stretch may cost more one way than the other."""
     a, b, c, d, turns_first, turns_second = move
     change, old, new = 0.0, a - 1, a - 1
     for begin, end in ((a, b), (b, c), (c, d)):
         if begin < end:
-            change, old = change - _leg(table, is_closed, x, old, begin), end - 1
+            change -= _leg(table, is_closed, x, old, begin)
+            old = end - 1
     for begin, end, is_turned in ((c, d, turns_second), (b, c, False), (a, b, turns_first)):
         if begin < end:
             change += _leg(table, is_closed, x, new, end - 1 if is_turned else begin)
@@ -115,158 +220,208 @@ def _change_in_legs(table: Floats, is_closed: bool, x: Floats, move: tuple[int, 
     return change + _leg(table, is_closed, x, new, d) - _leg(table, is_closed, x, old, d)
 
 
-@jit(_nrt=False)
-def _keeps_precedence(pairs: Wholes, part: int, place: Wholes, move: tuple[int, int, int, int, bool, bool]) -> bool:
-    """A row of `pairs` has a part, and two of its items that must stay in this order."""
+@_inlined
+def _keeps_precedence(pairs: Wholes, part: int, place: Wholes, move: _Exchange) -> bool:
     a, b, c, d, turns_first, turns_second = move
     for row in range(len(pairs)):
-        if pairs[row, 0] == part and a <= place[pairs[row, 1]] and place[pairs[row, 2]] < d:
-            i, j = place[pairs[row, 1]], place[pairs[row, 2]]
-            if not ((j < b and not turns_first) or (b <= i and j < c) or (c <= i and not turns_second)):
+        if pairs[row, _PART] == part:
+            i, j = place[pairs[row, _EARLIER]], place[pairs[row, _LATER]]
+            # Two items that both move keep their order only within one stretch that is not reversed.
+            keeps_order = (j < b and not turns_first) or (b <= i and j < c) or (c <= i and not turns_second)
+            if a <= i and j < d and not keeps_order:
                 return False
     return True
 
 
-@jit(_nrt=False)
-def _change_numbers(sort: int, y: Floats, kind: int, width: int, low: Floats, high: Floats, seed: Wholes) -> None:
-    size = len(y)
+@_inlined
+def _exchange(x: Floats, move: _Exchange, y: Floats) -> None:
+    """Makes the move in y, which is a copy of x."""
+    a, b, c, d, turns_first, turns_second = move
+    spot = a
+    for begin, end, is_turned in ((c, d, turns_second), (b, c, False), (a, b, turns_first)):
+        for k in range(end - begin):
+            y[spot + k] = x[end - 1 - k if is_turned else begin + k]
+        spot += end - begin
+
+
+@_inlined
+def _change_order(landscape: Landscape, chain: Chain, part: int, lane: int, parameters: AnnealingParameters) -> None:
+    """Makes the first exchange that is worth a trial, if one is drawn."""
+    first, end, seed = landscape.parts[part, _FIRST], landscape.parts[part, _END], chain.seed
+    x, place = chain.current[first:end], chain.places[first:end]
+    most_loss = chain.allowances[lane] + parameters.hoped_repair * chain.state[PRICE] * chain.state[VIOLATION]
+    for _ in range(parameters.tries_for_a_lane):
+        move = _draw_exchange(chain.sorts[lane], x, place, landscape.near, seed, parameters)
+        if not _is_a_change(move, len(x)):
+            continue
+        if landscape.is_priced:
+            change = _change_in_legs(landscape.table, landscape.is_closed, x, move)
+            if change > most_loss or (change == 0 and _chance(seed) < parameters.skip_idle_chance):
+                continue
+        if _keeps_precedence(landscape.precedence, part, place, move):
+            _exchange(x, move, chain.candidates[lane, first:end])
+            return
+
+
+@_inlined
+def _draw_genes(size: int, width: int, seed: Wholes, parameters: AnnealingParameters) -> tuple[int, int]:
+    """Neighbours often belong together, as periods or steps do. In a table, so do cells of one row or column."""
     i, j = _below(seed, size), _below(seed, size)
-    if _chance(seed) < 0.3:  # neighbours often belong together, as periods or steps do
-        j = min(max(i + 2 * _below(seed, 2) - 1, 0), size - 1)
-    elif 1 < width < size and _chance(seed) < 0.8:  # in a table, cells of one row or one column belong together
-        j = i - i % width + j % width if _chance(seed) < 0.5 else j - j % width + i % width
-    step, others = float(1 + int(_chance(seed) ** 4 * 5)) * (1 if _chance(seed) < 0.5 else -1), high[i] - low[i]
-    if sort <= TRADE_SOME:
-        for k in range(min(1 if sort == TRADE else 2 + _below(seed, 3), size - max(i, j))):
+    if _chance(seed) < parameters.adjacent_chance:
+        beside = i - 1 if _heads(seed) else i + 1
+        return i, min(max(beside, 0), size - 1)
+    if 1 < width < size and _chance(seed) < parameters.same_line_chance:
+        in_its_row, in_its_column = i - i % width + j % width, j - j % width + i % width
+        return i, in_its_row if _heads(seed) else in_its_column
+    return i, j
+
+
+@_inlined
+def _draw_step(seed: Wholes, parameters: AnnealingParameters) -> int:
+    length = 1 + _biased_below(seed, parameters.longest_step, parameters.step_bias)
+    return length if _heads(seed) else -length
+
+
+@_inlined
+def _change_numbers(landscape: Landscape, chain: Chain, part: int, lane: int, parameters: AnnealingParameters) -> None:
+    parts, sort, seed = landscape.parts, chain.sorts[lane], chain.seed
+    first, end, are_labels = parts[part, _FIRST], parts[part, _END], parts[part, _KIND] == LABELS
+    y, low, high = chain.candidates[lane, first:end], landscape.low[first:end], landscape.high[first:end]
+    i, j = _draw_genes(len(y), parts[part, _WIDTH], seed, parameters)
+    step, length = _draw_step(seed, parameters), 1
+    if sort in (TRADE, TRADE_SOME):
+        if sort == TRADE_SOME:
+            length = min(2 + _below(seed, parameters.longest_trade - 1), len(y) - max(i, j))
+        for k in range(length):
             y[i + k], y[j + k] = y[j + k], y[i + k]
     else:
-        if sort >= GIVE:
-            y[j] = y[i] if kind == LABELS or sort == COPY else y[j] + (step if sort == SHIFT_BOTH else -step)
-        if kind == LABELS or (others < 1e6 and sort in (REDRAW, COPY)):
-            y[i] = low[i] + (y[i] - low[i] + 1 + _below(seed, int(others))) % (others + 1)
+        if sort == COPY or (are_labels and sort in (GIVE, SHIFT_BOTH)):
+            y[j] = y[i]
+        elif sort == GIVE:
+            y[j] -= step
+        elif sort == SHIFT_BOTH:
+            y[j] += step
+        others = high[i] - low[i]
+        if are_labels or (others < parameters.widest_redraw and sort in (REDRAW, COPY)):
+            y[i] = low[i] + (y[i] - low[i] + 1 + _below(seed, int(others))) % (others + 1)  # any value but its own
         else:
             y[i] += step
-    for k in range(5):
-        for m in (min(i + k, size - 1), min(j + k, size - 1)):
-            y[m] = min(max(y[m], low[m]), high[m])
+    for k in range(length):
+        for changed in (i + k, j + k):
+            y[changed] = min(max(y[changed], low[changed]), high[changed])
 
 
-_PROBLEM = "i8[:, ::1], f8[:, ::1], f8[:, ::1], b1, b1, i8[:, ::1], i8[:, ::1]"
-_CHAIN = "f8[:, ::1], f8[::1], i8[::1], f8[:, ::1], f8[::1], i8[::1]"
+_REALS, _REAL_TABLE = types.float64[::1], types.float64[:, ::1]
+_WHOLES, _WHOLE_TABLE = types.int64[::1], types.int64[:, ::1]
+_LANDSCAPE = types.NamedTuple(
+    (_WHOLE_TABLE, _REALS, _REALS, _WHOLE_TABLE, _REAL_TABLE, _WHOLE_TABLE, types.boolean, types.boolean), Landscape
+)
+_CHAIN = types.NamedTuple((_REALS, _REALS, _REALS, _REALS, _WHOLES, _WHOLES, _REAL_TABLE, _REALS, _WHOLES), Chain)
 
 
-@jit(f"void({_PROBLEM}, {_CHAIN})")
-def propose(
-    parts: Wholes,
-    box: Floats,
-    table: Floats,
-    is_closed: bool,
-    is_priced: bool,
-    near: Wholes,
-    precedence: Wholes,
-    points: Floats,
-    state: Floats,
-    seed: Wholes,
-    candidates: Floats,
-    allowances: Floats,
-    sorts: Wholes,
-) -> None:
-    """Fills `candidates` with changes to points[0], and `allowances` with the loss at which each would be taken.
-
-    If `is_priced`, `table` gives the whole cost, and a change that loses more than that is not worth a trial.
-    """
-    x, places = points[0], np.zeros(len(points[0]), np.int64)
+@jit(types.void(_LANDSCAPE, _CHAIN, typeof(PARAMETERS)), _nrt=False)
+def propose(landscape: Landscape, chain: Chain, parameters: AnnealingParameters) -> None:
+    """Fills each lane with a change to the current candidate, and with its allowance by Metropolis's rule."""
+    x, parts, seed = chain.current, landscape.parts, chain.seed
     for part in range(len(parts)):
-        for i in range(parts[part, 1], parts[part, 2] if parts[part, 0] == ORDER else 0):
-            places[parts[part, 1] + int(x[i])] = i - parts[part, 1]
-    for lane in range(len(candidates)):
-        y, gene, part = candidates[lane], _below(seed, len(x)), 0
-        for i in range(len(x)):
-            y[i] = x[i]
-        while parts[part, 2] <= gene:
+        if parts[part, _KIND] == ORDER:
+            first = parts[part, _FIRST]
+            for i in range(first, parts[part, _END]):
+                chain.places[first + int(x[i])] = i - first
+    for lane in range(len(chain.candidates)):
+        _copy(x, chain.candidates[lane])
+        gene, part = _below(seed, len(x)), 0
+        while parts[part, _END] <= gene:
             part += 1
-        kind, first, end, width = parts[part, 0], parts[part, 1], parts[part, 2], parts[part, 3]
-        place = places[first:end]
-        allowances[lane] = -state[HEAT] * math.log(_chance(seed))
-        if kind != ORDER:
-            sorts[lane] = TRADE + _draw_sort(state[WEIGHTS + TRADE :], seed)
-            _change_numbers(sorts[lane], y[first:end], kind, width, box[0, first:end], box[1, first:end], seed)
-            continue
-        sorts[lane] = _draw_sort(state[WEIGHTS : WEIGHTS + TRADE], seed)
-        for _ in range(_TRIES_FOR_A_LANE):
-            move = _draw_exchange(sorts[lane], x[first:end], place, near, seed)
-            a, b, c, d, turns_first, turns_second = move
-            if (
-                not (0 <= a <= b <= c <= d <= end - first)
-                or d - a < 2
-                or (b == c and (a == b or c == d) and not (turns_first or turns_second))
-            ):
-                continue
-            if is_priced:
-                change = _change_in_legs(table, is_closed, x, move)
-                if change > allowances[lane] + 0.5 * state[PRICE] * state[VIOLATION] or (
-                    change == 0 and _chance(seed) < 0.8
-                ):
-                    continue
-            if not _keeps_precedence(precedence, part, place, move):
-                continue
-            spot = first + a
-            for begin, stop, is_turned in ((c, d, turns_second), (b, c, False), (a, b, turns_first)):
-                for k in range(stop - begin):
-                    y[spot + k] = x[first + (stop - 1 - k if is_turned else begin + k)]
-                spot += stop - begin
-            break
+        chain.allowances[lane] = -chain.state[HEAT] * math.log(_chance(seed))
+        if parts[part, _KIND] == ORDER:
+            chain.sorts[lane] = _draw_sort(chain.weights[:TRADE], seed, parameters)
+            _change_order(landscape, chain, part, lane, parameters)
+        else:
+            chain.sorts[lane] = TRADE + _draw_sort(chain.weights[TRADE:], seed, parameters)
+            _change_numbers(landscape, chain, part, lane, parameters)
 
 
-@jit(f"void({_CHAIN}, f8[:, ::1])")
-def accept(
-    points: Floats, state: Floats, seed: Wholes, candidates: Floats, allowances: Floats, sorts: Wholes, results: Floats
-) -> None:
-    """Moves points[0] to the first candidate that loses less than its allowance, and keeps the best in points[1].
+@_inlined
+def _keep_if_best(chain: Chain, lane: int, cost: float, violation: float) -> None:
+    state = chain.state
+    if violation < state[BEST_VIOLATION] or (violation == state[BEST_VIOLATION] and cost < state[BEST_COST]):
+        state[BEST_COST], state[BEST_VIOLATION], state[LAST_GAIN] = cost, violation, state[HEAT]
+        _copy(chain.candidates[lane], chain.best)
+
+
+@_inlined
+def _adjust_heat(state: Floats, went_uphill: bool, parameters: AnnealingParameters) -> None:
+    if state[COOLING]:
+        state[HEAT] *= state[COOLING]
+    else:
+        state[HEAT] *= math.exp(parameters.warming_rate * (parameters.uphill_share - went_uphill))
+
+
+@_inlined
+def _adjust_price(state: Floats, least_miss: float, parameters: AnnealingParameters) -> None:
+    """So that the chain is feasible half of the time.
+
+    A high price would stop the chain from moving among infeasible candidates, so it rises only slowly.
+    """
+    if state[MISS_STEP]:
+        state[MISS_STEP] += (least_miss - state[MISS_STEP]) * parameters.miss_step_rate
+    else:
+        state[MISS_STEP] = least_miss
+    high_loss = parameters.high_price_heats * state[HEAT] + parameters.high_price_steps * state[COST_STEP]
+    price, high = state[PRICE], high_loss / state[MISS_STEP]
+    if not price:
+        price = high / parameters.first_price_divisor
+    elif not state[VIOLATION]:
+        price /= parameters.price_rate
+    elif price < high:
+        price *= parameters.price_rate
+    else:
+        price *= parameters.price_rate**parameters.slow_rise
+    state[PRICE] = min(max(price, high * parameters.least_price), high * parameters.most_price)
+
+
+@jit(types.void(_CHAIN, _REAL_TABLE, typeof(PARAMETERS)), _nrt=False)
+def accept(chain: Chain, results: Floats, parameters: AnnealingParameters) -> None:
+    """Moves to the first candidate that loses less than its allowance. `results` is (lanes, 2): COST, VIOLATION.
 
     A change that makes no difference is taken only if there is no other, or it would crowd out the rest.
     """
-    taken, idle, taken_loss, least_miss = -1, -1, 0.0, np.inf
-    for lane in range(len(candidates)):
-        cost, violation = results[lane, 0], results[lane, 1]
+    state = chain.state
+    taken, idle, went_uphill, least_miss = -1, -1, False, np.inf
+    for lane in range(len(results)):
+        cost, violation = results[lane, COST], results[lane, VIOLATION]
         if not math.isfinite(cost + violation):
             continue
-        if violation < state[BEST_VIOLATION] or (violation == state[BEST_VIOLATION] and cost < state[BEST_COST]):
-            state[BEST_COST], state[BEST_VIOLATION], state[LAST_GAIN] = cost, violation, state[HEAT]
-            for i in range(points.shape[1]):
-                points[1, i] = candidates[lane, i]
+        _keep_if_best(chain, lane, cost, violation)
         rise, miss = cost - state[COST], violation - state[VIOLATION]
         loss = rise + state[PRICE] * miss if math.isfinite(rise + miss) else -np.inf
         if math.isfinite(loss):
-            state[COST_STEP] += (abs(rise) - state[COST_STEP]) * 1e-3
-            least_miss = min(least_miss, abs(miss)) if abs(miss) > 1e-9 else least_miss
-        is_idle, weight = abs(loss) <= 1e-12 * abs(cost), WEIGHTS + sorts[lane]
-        state[weight] += ((not is_idle and loss < allowances[lane]) - state[weight]) * 2e-4
+            state[COST_STEP] += (abs(rise) - state[COST_STEP]) * parameters.cost_step_rate
+            if abs(miss) > parameters.least_miss:
+                least_miss = min(least_miss, abs(miss))
+        is_idle = abs(loss) <= parameters.idle_margin * abs(cost)
+        is_worth_taking, sort = not is_idle and loss < chain.allowances[lane], chain.sorts[lane]
+        chain.weights[sort] += (is_worth_taking - chain.weights[sort]) * parameters.weight_rate
         if is_idle:
             idle = lane
-        elif taken < 0 and loss < allowances[lane]:
-            taken, taken_loss = lane, loss
-    taken = idle if taken < 0 else taken
+        elif is_worth_taking and taken < 0:
+            taken, went_uphill = lane, loss > 0
+    if taken < 0:
+        taken = idle
     if taken >= 0:
-        state[COST], state[VIOLATION] = results[taken, 0], results[taken, 1]
-        for i in range(points.shape[1]):
-            points[0, i] = candidates[taken, i]
-    state[HEAT] *= state[COOLING] or math.exp(0.1 * (_UPHILL_AT_FIRST - (taken_loss > 0)))
+        state[COST], state[VIOLATION] = results[taken, COST], results[taken, VIOLATION]
+        _copy(chain.candidates[taken], chain.current)
+    _adjust_heat(state, went_uphill, parameters)
     if math.isfinite(least_miss):
-        # The price is set so that the chain is feasible half of the time. Where it would stop the chain from
-        # moving among infeasible candidates, it rises only slowly.
-        state[MISS_STEP] += (least_miss - state[MISS_STEP]) * (0.01 if state[MISS_STEP] else 1.0)
-        high = (8 * state[HEAT] + 3 * state[COST_STEP]) / state[MISS_STEP]
-        rise = _PRICE_RATE if state[PRICE] < high else _PRICE_RATE**0.25
-        price = state[PRICE] * rise if state[VIOLATION] else state[PRICE] / _PRICE_RATE
-        state[PRICE] = min(max(price or high / 10, high * 1e-3), high * 1e3)
+        _adjust_price(state, least_miss, parameters)
 
 
-_TAPE = "i4[:, ::1], f8[::1], i4[::1], f8[::1], i8, i8"
-_SCORER = types.FunctionType(types.void(*sigutils.normalize_signature(f"void({_TAPE}, f8[:, ::1], f8[:, ::1])")[0]))
+_TAPE = (types.int32[:, ::1], _REALS, types.int32[::1], _REALS, types.int64)
+_SCORER = types.FunctionType(types.void(*_TAPE, types.int64, _REAL_TABLE, _REAL_TABLE))
 
 
-@jit(types.void(_SCORER, *sigutils.normalize_signature(f"void({_TAPE}, {_PROBLEM}, {_CHAIN}, i8)")[0]))
+@jit(types.void(_SCORER, *_TAPE, _LANDSCAPE, _CHAIN, typeof(PARAMETERS), types.int64))
 def run_steps(
     score: Callable[..., None],
     code: Wholes,
@@ -274,38 +429,14 @@ def run_steps(
     lists: Wholes,
     constants: Floats,
     registers: int,
-    width: int,
-    parts: Wholes,
-    box: Floats,
-    table: Floats,
-    is_closed: bool,
-    is_priced: bool,
-    near: Wholes,
-    precedence: Wholes,
-    points: Floats,
-    state: Floats,
-    seed: Wholes,
-    candidates: Floats,
-    allowances: Floats,
-    sorts: Wholes,
-    steps: int,
+    landscape: Landscape,
+    chain: Chain,
+    parameters: AnnealingParameters,
+    count: int,
 ) -> None:
-    results = np.empty((len(candidates), 2))
-    for _ in range(steps):
-        propose(
-            parts,
-            box,
-            table,
-            is_closed,
-            is_priced,
-            near,
-            precedence,
-            points,
-            state,
-            seed,
-            candidates,
-            allowances,
-            sorts,
-        )
-        score(code, numbers, lists, constants, registers, width, candidates, results)
-        accept(points, state, seed, candidates, allowances, sorts, results)
+    """The arguments up to `registers` are those of a `Kernel`."""
+    results = np.empty((parameters.lanes, 2))
+    for _ in range(count):
+        propose(landscape, chain, parameters)
+        score(code, numbers, lists, constants, registers, parameters.lanes, chain.candidates, results)
+        accept(chain, results, parameters)
