@@ -5,15 +5,9 @@ import numpy as np
 from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.search.board import Board, Member
 from sheetevolve.search.methods.tours.lin_kernighan import shorten
+from sheetevolve.search.methods.tours.parameters import PARAMETERS
 from sheetevolve.search.protocol import Legs, Point, Steps
 from sheetevolve.search.side_by_side import for_each
-
-_NEIGHBOURS = 10
-_RESTARTS_AT_A_TIME = 2
-_KICKS_AT_A_TIME = 200
-_KICKS_FOR_AN_ITEM = 3
-"""A restart ends after so many kicks for each item without a gain, times the number of the turn."""
-_SECONDS_A_KICK = 1e-4
 
 
 def nearest(table: Floats, count: int) -> Wholes:
@@ -43,20 +37,30 @@ class Tours(Member):
         board, size = self.board, self.board.space.size
         table = legs.table[:size, :size] if legs.is_closed else legs.table
         table = np.minimum(table, table.T)  # the slightest difference between two ways could make chains go round
-        near = nearest(table, _NEIGHBOURS)
-        tours = [board.rng.permutation(len(table)) for _ in range(_RESTARTS_AT_A_TIME)]
+        near = nearest(table, PARAMETERS.neighbours)
+        tours = [board.rng.permutation(len(table)) for _ in range(PARAMETERS.restarts_at_a_time)]
         if self.turns == 0:
             tours[0] = np.append(board.best.genes, size)[: len(table)].astype(np.int64)
         points: list[Point] = []
-        stale = 0
-        while stale <= _KICKS_FOR_AN_ITEM * size * (self.turns + 1):
-            jobs = [(table, near, x, _KICKS_AT_A_TIME, not points, int(board.rng.integers(2**31))) for x in tours]
-            for_each(lambda job: shorten(*job), jobs, board.structure.threads)
-            board.add_work(0, _KICKS_AT_A_TIME * _SECONDS_A_KICK)
-            first = board.space.start[0] if legs.is_closed else size  # a round trip keeps the start that it had
-            orders = np.array([np.roll(x, -int(np.argmax(x == first)))[-size:] for x in tours], float)
+        stale, patience = 0, PARAMETERS.kicks_for_an_item * size * (self.turns + 1)
+        while stale <= patience:
+            self._shorten(table, near, tours, is_fresh=not points)
+            orders = self._orders(tours, legs)
             scores = yield orders
             earlier, points = points, [scores.point(orders, i) for i in range(len(tours))]
-            stale = 0 if any(new.beats(old, 1e-12) for new, old in zip(points, earlier)) else stale + _KICKS_AT_A_TIME
+            has_gained = any(new.beats(old, PARAMETERS.margin) for new, old in zip(points, earlier))
+            stale = 0 if has_gained else stale + PARAMETERS.kicks_at_a_time
         for point in points:
             board.note_restart(point)
+
+    def _shorten(self, table: Floats, near: Wholes, tours: list[Wholes], is_fresh: bool) -> None:
+        board, kicks = self.board, PARAMETERS.kicks_at_a_time
+        jobs = [(table, near, tour, kicks, is_fresh, int(board.rng.integers(2**31)), PARAMETERS) for tour in tours]
+        for_each(lambda job: shorten(*job), jobs, board.structure.threads)
+        board.add_work(0, kicks * PARAMETERS.seconds_a_kick)
+
+    def _orders(self, tours: list[Wholes], legs: Legs) -> Floats:
+        """A round trip keeps the start that it had. A path is cut at the extra item that stands for its two ends."""
+        board, size = self.board, self.board.space.size
+        first = board.space.start[0] if legs.is_closed else size
+        return np.array([np.roll(tour, -int(np.argmax(tour == first)))[-size:] for tour in tours], float)
