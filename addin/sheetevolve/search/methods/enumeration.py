@@ -1,6 +1,7 @@
 """Tries every candidate, where there are few enough."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,15 +9,31 @@ from sheetevolve.formulation.space import Floats, Kind, Space, Wholes
 from sheetevolve.search.board import Member
 from sheetevolve.search.protocol import Conclusion, Steps, Stop
 
-_SECONDS = 0.3
-_CANDIDATES = 500, 4e6
-"""So many are always tried, and never more than so many."""
-_BATCH_NUMBERS = 100_000
+_COUNTABLE_DIGITS, _COUNTABLE_ITEMS = 15, 20
+"""Beyond these a count is far too large to try, and working it out could overflow."""
+
+
+@dataclass(frozen=True)
+class EnumerationParameters:
+    seconds: float = 0.3
+    """The nominal seconds that trying everything may take."""
+    always_tried: int = 500
+    """So many candidates are tried, however slow the model."""
+    most_tried: int = 4_000_000
+    """No more are tried, however fast the model."""
+    genes_in_a_batch: int = 100_000
+    """Of all its candidates together."""
+    least_batch: int = 64
+    """Candidates, however many genes each has."""
+
+
+PARAMETERS = EnumerationParameters()
 
 
 class Enumeration(Member):
     def suits(self) -> bool:
-        return candidate_count(self.board.space) <= float(np.clip(self.board.structure.pace * _SECONDS, *_CANDIDATES))
+        affordable = self.board.structure.pace * PARAMETERS.seconds
+        return candidate_count(self.board.space) <= min(max(affordable, PARAMETERS.always_tried), PARAMETERS.most_tried)
 
     def turn(self) -> Steps[Conclusion]:
         yield from try_everything(self.board.space)
@@ -25,15 +42,16 @@ class Enumeration(Member):
 
 def candidate_count(space: Space) -> float:
     spans = (space.high - space.low)[~space.of_kind(Kind.ORDER)]
-    if ((space.high > space.low) & space.real).any() or np.log10(spans + 1).sum() > 15:
+    if ((space.high > space.low) & space.real).any() or np.log10(spans + 1).sum() > _COUNTABLE_DIGITS:
         return math.inf
-    orders = (math.factorial(min(part.size, 20)) for part in space.parts(Kind.ORDER))
+    orders = (math.factorial(min(part.size, _COUNTABLE_ITEMS)) for part in space.parts(Kind.ORDER))
     return float(np.prod(spans + 1)) * math.prod(map(float, orders))
 
 
 def try_everything(space: Space) -> Steps[None]:
     """Each candidate is worked out from its number, so only one batch is held at a time."""
-    count, batch = int(candidate_count(space)), max(64, _BATCH_NUMBERS // space.size)
+    count = int(candidate_count(space))
+    batch = max(PARAMETERS.least_batch, PARAMETERS.genes_in_a_batch // space.size)
     for first in range(0, count, batch):
         numbers = np.arange(first, min(first + batch, count))
         candidates = np.empty((len(numbers), space.size))
