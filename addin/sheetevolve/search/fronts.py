@@ -1,5 +1,7 @@
 """Ranking for several goals: NSGA-II's sorting and crowding (Deb, Pratap, Agarwal and Meyarivan, 2002)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from sheetevolve.formulation.space import Floats, Wholes
@@ -7,9 +9,27 @@ from sheetevolve.jit import jit
 from sheetevolve.search.protocol import Scores
 
 
-@jit(
-    "i8[::1](f8[:, ::1], f8[::1], i8[::1])",
-)
+@dataclass(frozen=True)
+class FrontParameters:
+    thinning_divisor: int = 4
+    """The excess of a layer over this is dropped before its crowding is worked out again."""
+    directions: int = 64
+    """In the fan over which two fronts are compared."""
+    least_mean_gain: float = 1e-4
+    """A front has advanced if it gains this share of the goals' ranges, on average over the fan."""
+    least_end_gain: float = 1e-3
+    """Or if the best of any one goal gains this share of its range."""
+    least_span: float = 1e-9
+    """The share of a goal's size that is added to its range, so that rounding is no advance."""
+
+
+PARAMETERS = FrontParameters()
+
+_TINY = 1e-300
+"""Keeps a divisor above 0."""
+
+
+@jit("i8[::1](f8[:, ::1], f8[::1], i8[::1])")
 def _layers(costs: Floats, violation: Floats, order: Wholes) -> Wholes:
     """In lexical `order` only an earlier point can dominate a later one. A repeat counts as dominated."""
     layer = np.zeros(len(order), np.int64)
@@ -32,6 +52,7 @@ def layers(scores: Scores) -> Wholes:
 
 
 def _crowding(costs: Floats) -> Floats:
+    """Each point's crowding distance: the more room around it, the larger."""
     room = np.zeros(len(costs))
     for column in costs.T:
         order = column.argsort(kind="stable")
@@ -42,6 +63,14 @@ def _crowding(costs: Floats) -> Floats:
     return room
 
 
+def _thinned(rows: Wholes, costs: Floats, count: int) -> Wholes:
+    """The `count` least crowded. Thinning a little at a time spreads them more evenly than cutting at once."""
+    while len(rows) > count:
+        dropped = max(1, (len(rows) - count) // PARAMETERS.thinning_divisor)
+        rows = rows[(-_crowding(costs[rows])).argsort(kind="stable")[:-dropped]]
+    return rows
+
+
 def best_first(scores: Scores, count: int) -> Wholes:
     """The rows of the `count` best, in order: by layer, then the least crowded first."""
     if scores.costs.shape[1] == 1:
@@ -49,14 +78,9 @@ def best_first(scores: Scores, count: int) -> Wholes:
     layer = layers(scores)
     order = layer.argsort(kind="stable")
     count = min(count, len(order))
-    whole, last = (
-        order[layer[order] < layer[order[count - 1]]],
-        order[layer[order] == layer[order[count - 1]]],
-    )
-    # Thinning a little at a time spreads the front more evenly than cutting it at once.
-    while (excess := len(whole) + len(last) - count) > 0:
-        last = last[(-_crowding(scores.costs[last])).argsort(kind="stable")[: len(last) - max(1, excess // 4)]]
-    kept = np.concatenate((whole, last))
+    last_layer = layer[order[count - 1]]
+    whole, last = order[layer[order] < last_layer], order[layer[order] == last_layer]
+    kept = np.concatenate((whole, _thinned(last, scores.costs, count - len(whole))))
     room = np.zeros(len(layer))
     front = kept[layer[kept] == 0]
     room[front] = _crowding(scores.costs[front])
@@ -72,8 +96,9 @@ def balanced(costs: Floats) -> int:
 def advanced(earlier: Floats, now: Floats) -> bool:
     """Whether a front has come nearer the ideal point, over a fixed fan of directions (the R2 indicator)."""
     both = np.vstack((earlier, now))
-    ideal, span = both.min(axis=0), np.ptp(both, axis=0) + 1e-9 * np.abs(both).max(axis=0) + 1e-300
-    weights = np.random.default_rng(0).dirichlet(np.ones(both.shape[1]), 64)
-    distances = (((both - ideal) / span).T[:, None] * weights.T[:, :, None]).max(axis=0)
+    ideal, span = both.min(axis=0), np.ptp(both, axis=0) + PARAMETERS.least_span * np.abs(both).max(axis=0) + _TINY
+    weights = np.random.default_rng(0).dirichlet(np.ones(both.shape[1]), PARAMETERS.directions)
+    distances = (((both - ideal) / span).T[:, None] * weights.T[:, :, None]).max(axis=0)  # (directions, points)
     gain = distances[:, : len(earlier)].min(axis=1) - distances[:, len(earlier) :].min(axis=1)
-    return bool(gain.mean() > 1e-4 or (now.min(axis=0) < earlier.min(axis=0) - 1e-3 * span).any())
+    has_longer_end = (now.min(axis=0) < earlier.min(axis=0) - PARAMETERS.least_end_gain * span).any()
+    return bool(gain.mean() > PARAMETERS.least_mean_gain or has_longer_end)

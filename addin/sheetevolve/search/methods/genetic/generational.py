@@ -23,17 +23,22 @@ class Generational(Method):
         """Generations since the population's best, or its front, last advanced."""
         self.scores: Scores | None = None
         self._mark: Scores | None = None
+        """The leaders that a generation must pass to count as an advance."""
         if memory and memory.state.get("seed") == seed and "generator" in memory.state:
             self.rng.bit_generator.state = json.loads(str(memory.state["generator"]))
             self.stale = int(memory.state["stale"])
-        known = memory.population[:size] if memory else space.start[None]
-        fresh = (
-            self.repair(self.fit(space.sample(self.rng, size - len(known))), self.rng)
-            if len(known) < size
-            else known[:0]
-        )
-        self.population = self._asked = np.vstack((known if memory else self.repair(self.fit(known), self.rng), fresh))
+        self.population = self._asked = self._first_population(memory)
         self._seed, self._generator = seed, self.rng.bit_generator.state
+
+    def _first_population(self, memory: Memory | None) -> Floats:
+        """The remembered members, or else the start, and random ones to fill it."""
+        known = memory.population[: self.size] if memory else self.space.start[None]
+        fresh = known[:0]
+        if len(known) < self.size:
+            fresh = self.repair(self.fit(self.space.sample(self.rng, self.size - len(known))), self.rng)
+        if not memory:
+            known = self.repair(self.fit(known), self.rng)
+        return np.vstack((known, fresh))
 
     def fit(self, candidates: Floats) -> Floats:
         """The nearest candidates that the method can represent."""
@@ -59,16 +64,20 @@ class Generational(Method):
             pool, scores = np.vstack((parents, pool)), their_scores.joined(scores)
         kept = best_first(scores, self.size)
         self.population, self.scores = pool[kept], scores.take(kept)
-        leaders = (
-            self.scores.take(layers(self.scores) == 0) if scores.costs.shape[1] > 1 else self.scores.take(np.arange(1))
-        )
-        if self._mark is None or _ahead(leaders, self._mark):
-            self.stale = self.stale if self._mark is None else 0
+        self._note_progress(self.scores)
+        self._generator = self.rng.bit_generator.state
+
+    def _note_progress(self, scores: Scores) -> None:
+        has_one_goal = scores.costs.shape[1] == 1
+        leaders = scores.take(np.arange(1) if has_one_goal else layers(scores) == 0)
+        if self._mark is None:  # a continued run keeps its count
             self._mark = leaders
+        elif _ahead(leaders, self._mark):
+            self.stale, self._mark = 0, leaders
         else:
             self.stale += 1
-            self._mark = self._mark if scores.costs.shape[1] > 1 else leaders
-        self._generator = self.rng.bit_generator.state
+            if has_one_goal:  # a front keeps its mark, so that small advances add up
+                self._mark = leaders
 
     def has_advanced(self) -> bool:
         return self.stale == 0
