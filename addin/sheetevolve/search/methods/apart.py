@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sheetevolve.formulation.separating import Pieces
 from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.search.board import Member
 from sheetevolve.search.protocol import Steps

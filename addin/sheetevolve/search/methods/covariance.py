@@ -63,7 +63,7 @@ PARAMETERS = CovarianceParameters()
 class CovarianceAdaptation(Member):
     def suits(self) -> bool:
         board = self.board
-        is_real = board.space.of_kind(Kind.REAL).all() and not any(board.structure.equalities)
+        is_real = board.space.of_kind(Kind.REAL).all() and not board.has_equalities
         is_in_range = PARAMETERS.fewest_genes <= board.space.size <= PARAMETERS.most_genes
         return bool(is_real and is_in_range and not board.is_slow)
 

@@ -32,8 +32,7 @@ PARAMETERS = EnumerationParameters()
 
 class Enumeration(Member):
     def suits(self) -> bool:
-        affordable = self.board.structure.pace * PARAMETERS.seconds
-        return candidate_count(self.board.space) <= min(max(affordable, PARAMETERS.always_tried), PARAMETERS.most_tried)
+        return is_enumerable(self.board.space, self.board.objective.pace)
 
     def turn(self) -> Steps[Conclusion]:
         yield from try_everything(self.board.space)
@@ -41,7 +40,7 @@ class Enumeration(Member):
 
 
 def is_enumerable(space: Space, pace: float) -> bool:
-    return candidate_count(space) <= float(np.clip(pace * _SECONDS, *_CANDIDATES))
+    return candidate_count(space) <= min(max(pace * PARAMETERS.seconds, PARAMETERS.always_tried), PARAMETERS.most_tried)
 
 
 def candidate_count(space: Space) -> float:

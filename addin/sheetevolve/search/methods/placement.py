@@ -64,7 +64,7 @@ class Placement(Member):
         at_a_time = 1 + int(PARAMETERS.seconds_at_a_time / PARAMETERS.seconds_for_a_pair / size**2)
         for first in range(0, swaps, at_a_time):
             jobs = [(*flows, *search, first, at_a_time, int(board.rng.integers(2**31))) for search in searches]
-            for_each(lambda job: _tabu_search(*job), jobs, board.structure.threads)
+            for_each(lambda job: _tabu_search(*job), jobs, board.objective.threads)
             board.add_work(0, PARAMETERS.seconds_at_a_time)
             bests = np.array([search.best for search in searches], float)
             scores = yield bests

@@ -29,7 +29,7 @@ class Annealing(Member):
     def suits(self) -> bool:
         board = self.board
         is_large = board.space.size >= PARAMETERS.fewest_genes
-        return not board.has_free_reals and is_large and board.structure.pace > PARAMETERS.least_pace
+        return not board.has_free_reals and is_large and board.objective.pace > PARAMETERS.least_pace
 
     def turn(self) -> Steps[None]:
         board, landscape = self.board, self._landscape()
@@ -62,7 +62,7 @@ class Annealing(Member):
         # If the time limit leaves no room for a further turn, this one cools by the clock, to end with it.
         seconds_needed = left * seconds_a_step * (1 + PARAMETERS.growth * PARAMETERS.room_for_a_turn)
         is_last = self.turns > 0 and board.seconds_left() < seconds_needed
-        effort_a_step = PARAMETERS.lanes / board.structure.pace + PARAMETERS.seconds_a_step
+        effort_a_step = PARAMETERS.lanes / board.objective.pace + PARAMETERS.seconds_a_step
         at_a_time = 1 + int(PARAMETERS.seconds_at_a_time / effort_a_step)
         while left > 0 and not board.at_floor(board.best):
             if is_last:
@@ -94,7 +94,7 @@ class Annealing(Member):
     def _chain(self, start: Floats) -> Chain:
         state = np.zeros(steps.STATE_SIZE)
         state[[steps.COST, steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf
-        state[steps.HEAT] = state[steps.COST_STEP] = self.board.structure.spread / PARAMETERS.first_heat_divisor
+        state[steps.HEAT] = state[steps.COST_STEP] = self.board.objective.spread / PARAMETERS.first_heat_divisor
         return Chain(
             current=start.copy(),
             best=start.copy(),
@@ -110,12 +110,12 @@ class Annealing(Member):
     def _timed_advance(self, landscape: Landscape, chains: list[Chain], count: int) -> Steps[float]:
         """Takes `count` steps in each chain, and returns the real seconds that a step took."""
         board, started = self.board, time.monotonic()
-        if kernel := board.structure.kernel:
+        if kernel := board.objective.kernel:
             run_steps: Callable[..., None] = steps.run_steps  # a type checker cannot count the arguments of a kernel
             run = partial(run_steps, kernel.run, *kernel.arguments)
-            for_each(lambda chain: run(landscape, chain, PARAMETERS, count), chains, board.structure.threads)
+            for_each(lambda chain: run(landscape, chain, PARAMETERS, count), chains, board.objective.threads)
             trials = count * PARAMETERS.lanes * len(chains)
-            saved = trials / board.structure.pace * PARAMETERS.kernel_saving
+            saved = trials / board.objective.pace * PARAMETERS.kernel_saving
             board.add_work(trials, count * PARAMETERS.seconds_a_step - saved)
         else:
             for _ in range(count):

@@ -26,7 +26,7 @@ class Evolution(Member):
         board = self.board
         space, started = board.space, board.effort()
         islands, generations = self._islands(), self._generations()
-        lenient = sum(board.structure.equalities) > 0 and bool(space.real.any())
+        lenient = board.has_equalities and bool(space.real.any())
         leaders = yield from evolve(space, islands, generations, board.repair, lenient, board.floor, board.rng)
         yield from self._improve_leaders(leaders, islands, started)
         earlier = board.best
@@ -93,12 +93,9 @@ class Evolution(Member):
                 islands[i] = space.scatter(rng, size)
         if self.turns == 0:
             islands[_SEEDED, : len(board.seeds)] = board.seeds[:size]
-        if board.structure.rows and not space.real.all() and board.best.violation:
+        if not space.real.all() and board.best.violation:
             for island in islands[: PARAMETERS.solved_islands]:
-                aim = rng.standard_normal(space.size) * space.bounded
-                x, _ = solve_linear(space, aim, board.structure.rows, board.seconds_left, nodes=PARAMETERS.solver_nodes)
-                if x is not None and not space.parts(Kind.ORDER):
-                    island[-1] = x
+                island[-1] = within_linear_rules(board, island[-1], PARAMETERS.solver_nodes)
         return islands
 
     def _count_and_size(self) -> tuple[int, int]:
@@ -107,5 +104,5 @@ class Evolution(Member):
         if board.is_slow:
             size = np.clip(PARAMETERS.slow_members_for_a_gene * genes, *PARAMETERS.slow_members)
             return PARAMETERS.slow_islands, int(size)
-        count = PARAMETERS.fast_islands if board.structure.pace > PARAMETERS.fast_pace else PARAMETERS.islands
+        count = PARAMETERS.fast_islands if board.objective.pace > PARAMETERS.fast_pace else PARAMETERS.islands
         return count, int(np.clip(PARAMETERS.members_for_a_gene * genes, *PARAMETERS.members))

@@ -42,9 +42,9 @@ PARAMETERS = NsgaParameters()
 class Nsga(Generational):
     patience = PARAMETERS.patience
 
-    def __init__(self, space: Space, structure: Structure, seed: int, memory: Memory | None) -> None:
-        size = PARAMETERS.size if structure.pace > PARAMETERS.slow_pace else PARAMETERS.slow_size
-        super().__init__(space, size, seed, memory, structure.rows)
+    def __init__(self, objective: Objective, seed: int, memory: Memory | None) -> None:
+        size = PARAMETERS.size if objective.pace > PARAMETERS.slow_pace else PARAMETERS.slow_size
+        super().__init__(objective.knowledge.space, size, seed, memory, objective.knowledge.gene_rows)
 
     def breed(self) -> Floats:
         rng, space = self.rng, self.space

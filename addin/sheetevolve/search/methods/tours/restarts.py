@@ -7,7 +7,7 @@ from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.search.board import Board, Member
 from sheetevolve.search.methods.tours.lin_kernighan import shorten
 from sheetevolve.search.methods.tours.parameters import PARAMETERS
-from sheetevolve.search.protocol import Legs, Point, Steps
+from sheetevolve.search.protocol import Point, Steps
 from sheetevolve.search.side_by_side import for_each
 
 
@@ -57,7 +57,7 @@ class Tours(Member):
     def _shorten(self, table: Floats, near: Wholes, tours: list[Wholes], is_fresh: bool) -> None:
         board, kicks = self.board, PARAMETERS.kicks_at_a_time
         jobs = [(table, near, tour, kicks, is_fresh, int(board.rng.integers(2**31)), PARAMETERS) for tour in tours]
-        for_each(lambda job: shorten(*job), jobs, board.structure.threads)
+        for_each(lambda job: shorten(*job), jobs, board.objective.threads)
         board.add_work(0, kicks * PARAMETERS.seconds_a_kick)
 
     def _orders(self, tours: list[Wholes], legs: Legs) -> Floats:
