@@ -49,12 +49,12 @@ def test_lot_sizes_equal_wagner_and_whitin(make_book, bounds):
     assert (result.status == "optimal") == (bounds != "0..")
 
 
-def test_a_simulation_with_one_gene_is_left_to_evolution(make_book):
+def test_a_simulation_with_one_gene_is_proved(make_book):
     cells = column("B", [f"=IF(A1>{demand},{demand},A1*2)" for demand in range(1, 41)]) | {"C1": "=SUM(B1:B40)"}
     best = max(sum(demand if order > demand else order * 2 for demand in range(1, 41)) for order in range(1, 41))
     result = sheetevolve.solve(make_book(cells), maximize="C1", real="A1=0..50", generations=100)
     assert result.fitness == pytest.approx(best)
-    assert "solver" not in result.stop_reason
+    assert result.status == "optimal"
 
 
 def test_a_guessed_limit_is_not_the_answer(make_book):

@@ -138,10 +138,10 @@ def test_shadow_prices_and_binding_constraints(make_book):
     ]
 
 
-def test_a_formula_that_only_looks_linear_is_not_sent_to_the_linear_solver(make_book):
+def test_a_jump_at_the_edge_of_the_bounds_is_found(make_book):
     book = make_book({"B1": "=A1+IF(A1>999.9,-5000,0)"})
     result = sheetevolve.solve(book, minimize="B1", real="A1=0..1000")
-    assert (result.status, result.fitness) == ("feasible", pytest.approx(-4000.1))
+    assert (result.status, result.fitness) == ("optimal", pytest.approx(-4000.1))
 
 
 @pytest.mark.parametrize(("formula", "code"), [("=A1^3", 0), ("=3*A1", 0), ("=-(A1^2)", 1)])

@@ -23,8 +23,10 @@ _NOTICEABLE = 1e-8
 
 
 def _priced(outcome: Outcome) -> tuple[Formulation, dict[int, float]] | None:
-    linear, prices = outcome.compiled.knowledge.linear_part, outcome.conclusion.prices
-    return (linear, dict(prices)) if prices is not None and sign_of_prices(outcome.compiled) and linear else None
+    if (prices := outcome.conclusion.prices) is None or not sign_of_prices(outcome.compiled):
+        return None
+    linear = outcome.compiled.knowledge.linear_part
+    return (linear, dict(prices)) if linear else None
 
 
 def price_ranges(outcome: Outcome) -> dict[Rule, tuple[float, float]]:

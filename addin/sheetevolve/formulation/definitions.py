@@ -155,6 +155,14 @@ class Table(Definition):
     entries: Floats
     jumps: ClassVar[bool] = True
 
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Table) and self.operands == other.operands and np.array_equal(self.entries, other.entries)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.operands, self.entries.tobytes()))
+
     def value(self, values: Sequence[float]) -> float:
         return float(self.entries[tuple(round(min(max(0.0, x), n - 1)) for x, n in zip(values, self.entries.shape))])
 
@@ -341,11 +349,13 @@ class Special(Definition):
         return [EITHER] * len(spans)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Unknown(Definition):
     """What the formulation cannot state. No solver takes it."""
 
     op: Op
+    node: int
+    """Of the graph, which tells it from the others."""
 
     def value(self, values: Sequence[float]) -> float:
         return math.nan

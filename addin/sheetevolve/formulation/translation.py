@@ -211,7 +211,7 @@ class _Translator:
         return self._unknown(op)
 
     def _unknown(self, op: Op) -> Linear:
-        return self.builder.define(Unknown((), op))
+        return self.builder.define(Unknown((), op, self.builder.origin))
 
     def _is_positive(self, a: Linear) -> Linear:
         return as_linear(float(a.constant > 0)) if abs(a.constant) > _SENTINEL else self.builder.is_positive(a)
@@ -320,9 +320,9 @@ class _Translator:
             return failures[0]
         if PRIMITIVES[op].fails is not Fails.SOMETIMES:
             return builder.greatest(*failures)
-        return builder.greatest(*failures, self._leaves_its_domain(op, nodes))
+        return builder.greatest(*failures, self._leaves_its_domain(x, op, nodes))
 
-    def _leaves_its_domain(self, op: Op, nodes: list[int]) -> Linear:
+    def _leaves_its_domain(self, x: int, op: Op, nodes: list[int]) -> Linear:
         builder, first = self.builder, self._linear(nodes[0])
         if op is Op.GATHER:
             own = [self._failures[y] for y in self._entries(nodes[1])]
@@ -338,7 +338,7 @@ class _Translator:
                 return ZERO
         if op is Op.NTH and not first.terms and 0 <= first.constant < len(self._present(nodes[1]) or ()):
             return ZERO
-        return builder.define(Unknown((), Op.FAILED), (0.0, 1.0), is_whole=True)
+        return builder.define(Unknown((), Op.FAILED, x), (0.0, 1.0), is_whole=True)
 
 
 _OPS = {int(op): op for op in Op}  # an enum's members are slow to look up

@@ -26,11 +26,14 @@ class RoutingParameters(NamedTuple):
     """An exact solver starts at once if it should need no more. Otherwise it waits until the search has taken as long.
     That applies only where other methods do well: on few genes, or on a smooth model."""
     seconds_a_kink: float = 1e-4
-    seconds_a_branch: float = 2e-3
-    """For each switch or curve."""
+    seconds_a_curve: float = 2e-3
+    seconds_in_a_simulation: float = 1.5e-2
+    """For each switch or curve. Branching gets nowhere there."""
     few_genes: int = 300
     usual_switches: tuple[int, int] = 20, 3
-    """So many, and so many more for each gene. A model with more is a simulation, where branching gets nowhere."""
+    """So many, and so many more for each gene. A model of few genes that has more is a simulation."""
+    usual_curves: int = 40
+    """For each gene."""
     fewest_pieces: int = 12
     largest_piece: int = 6
 
@@ -103,32 +106,37 @@ class Route:
         """The whole variables that the reductions added."""
         return int(self.final.is_integer[self._space.size :].sum()) if self.final else 0
 
+    @cached_property
+    def _curves(self) -> int:
+        formulation = self._knowledge.formulation
+        return sum(isinstance(x, Curve | Product) for x in formulation.definitions.values()) if formulation else 0
+
     @property
     def is_a_simulation(self) -> bool:
+        """Whether a few real genes feed very many switches or curves."""
         (usual, for_a_gene), genes = PARAMETERS.usual_switches, self._space.size
-        has_few_reals = genes <= PARAMETERS.few_genes and bool(self._space.real.any())
-        return has_few_reals and self.switches > usual + for_a_gene * genes
+        if genes > PARAMETERS.few_genes or not self._space.real.any():
+            return False
+        has_many_curves = not self.is_linearised and self._curves > PARAMETERS.usual_curves * genes
+        return has_many_curves or self.switches > usual + for_a_gene * genes
 
     def is_due(self, effort: float) -> bool:
         """Whether the exact solver should start, after a search of so many nominal seconds."""
         knowledge, affordable = self._knowledge, effort + PARAMETERS.allowance
         if knowledge.is_tall:  # even its formulation takes long
-            each = PARAMETERS.seconds_a_branch if knowledge.has_curves else PARAMETERS.seconds_a_kink
+            each = PARAMETERS.seconds_a_curve if knowledge.has_curves else PARAMETERS.seconds_a_kink
             if knowledge.nonlinear_parts * each > affordable:
                 return False
         return self._seconds_to_branch <= affordable
 
     @cached_property
     def _seconds_to_branch(self) -> float:
-        formulation = self.exact and self._knowledge.formulation
-        if not formulation:
+        if self.exact is None:
             return math.inf
-        if self._space.real.all() and self._knowledge.is_smooth and not self.is_linearised:
-            return (
-                sum(isinstance(x, Curve | Product) for x in formulation.definitions.values())
-                * PARAMETERS.seconds_a_branch
-            )
-        return self.switches * PARAMETERS.seconds_a_branch if self.is_a_simulation else 0.0
+        if self.is_a_simulation:
+            return (self._curves + self.switches) * PARAMETERS.seconds_in_a_simulation
+        is_smooth = self._space.real.all() and self._knowledge.is_smooth and not self.is_linearised
+        return self._curves * PARAMETERS.seconds_a_curve if is_smooth else 0.0
 
     @property
     def solver(self) -> str | None:

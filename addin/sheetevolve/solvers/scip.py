@@ -55,12 +55,13 @@ def caveats(formulation: Formulation, cutoff: float) -> list[Caveat]:
         if (reason := _blind_spot(narrowed, j, definition)) and reason not in found:
             gene = unbounded_gene(narrowed, variable(j)) if reason == _TOO_LARGE else None
             found[reason] = Caveat(narrowed.variables.origins[j], reason if gene is None else _UNBOUNDED, gene or 0)
-    linears = [formulation.goal.varying, *(row.expression for row in formulation.constraints)]
-    linears += [operand for definition in formulation.definitions.values() for operand in definition.operands]
-    weights = [abs(weight) for linear in linears for weight in linear.terms.values()]
-    largest = max([*weights, *(abs(linear.constant) for linear in linears)])
-    if min(weights, default=1.0) < _TRUSTED_NUMBERS[0] or largest > _TRUSTED_NUMBERS[1]:
-        found[_EXTREME] = Caveat(NO_NODE, _EXTREME)
+    origins = formulation.variables.origins
+    linears = [(origins[j], x) for j, definition in formulation.definitions.items() for x in definition.operands]
+    linears += [(origins[max(row.expression.terms, default=0)], row.expression) for row in formulation.constraints]
+    for origin, linear in (*linears, (NO_NODE, formulation.goal.varying)):
+        weights = [*map(abs, linear.terms.values())] or [1.0]
+        if min(weights) < _TRUSTED_NUMBERS[0] or max(*weights, abs(linear.constant)) > _TRUSTED_NUMBERS[1]:
+            found.setdefault(_EXTREME, Caveat(origin, _EXTREME))
     return [*found.values()]
 
 

@@ -99,7 +99,8 @@ class Exact(Member):
         self._attempts = Attempts(board, self._seconds_left, self._interrupts)
         self._script = self._attempts.run()
         has_head_start = route.is_linearised and len(board.space.free_reals) > PARAMETERS.many_genes
-        head_start = math.inf if is_alone else left * PARAMETERS.head_start * has_head_start
+        is_far_ahead = has_head_start and len(board.space.free_reals) > PARAMETERS.very_many_genes
+        head_start = math.inf if is_alone or is_far_ahead else left * PARAMETERS.head_start * has_head_start
         conclusion = yield from self._go_on(until=time.monotonic() + head_start)
         if has_no_rival or board.counts_generations:
             self._share()

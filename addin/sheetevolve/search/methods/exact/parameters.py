@@ -17,6 +17,8 @@ class ExactParameters(NamedTuple):
     head_start: float = 0.5
     """The share of the time for which it has the machine to itself, on a model of many real genes."""
     many_genes: int = 20
+    very_many_genes: int = 200
+    """With more real genes, the other members would only slow it, and wait until it has ended."""
     seconds_to_stop: float = 0.5
     most_cuts: int = 20
     pull_in: float = 1e-7
