@@ -47,6 +47,12 @@ class Penalty(Row):
     price: float
 
 
+def other_than(x: Floats, switches: Wholes) -> Row:
+    """A row that holds wherever one of the switches differs from x (Balas and Jeroslow, 1972)."""
+    on = x[switches]
+    return Row(Linear(dict(zip(switches.tolist(), (2 * on - 1).tolist())), 1 - float(on.sum())))
+
+
 class Matrix(NamedTuple):
     """Rows in arrays, in compressed sparse row form, with their constants moved into their limits."""
 

@@ -112,6 +112,10 @@ class Space:
         return np.flatnonzero(self.real & (self.high > self.low))
 
     @cached_property
+    def binary(self) -> Flags:
+        return np.asarray(~self.real & (self.low == 0) & (self.high == 1))
+
+    @cached_property
     def bounded(self) -> Flags:
         return np.isfinite(self.low) & np.isfinite(self.high)
 

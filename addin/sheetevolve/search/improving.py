@@ -1,6 +1,7 @@
 """From a candidate to the bottom of its basin, and on to the basins around it. Several members use these."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -22,6 +23,8 @@ class ImprovingParameters(NamedTuple):
     """Of the local solver, for a candidate that matters."""
     repeats: int = 3
     """It runs again after a large gain, since its scaling was that of the old point."""
+    fall: float = 1e-3
+    """With exact derivatives, only after the cost has fallen to this share."""
     iterations_after_a_kick: int = 50
     iterations_for_a_neighbour: int = 20
     neighbour_steps: tuple[float, ...] = 1.0, -1.0, 2.0, -2.0
@@ -29,6 +32,8 @@ class ImprovingParameters(NamedTuple):
     """Of each sort that are refitted, as a share of a batch."""
     nearly_feasible: float = 1e-2
     """A local solver's answer with a smaller violation is moved onto the constraints."""
+    seconds_a_row: float = 2e-4
+    """Nominal, for a short search by HiGHS."""
 
 
 PARAMETERS = ImprovingParameters()
@@ -61,14 +66,25 @@ def refined(
     if (local := board.route.local) is None:
         return (yield from creep(board.space, point, board.batch, board.repair, board.rng))
     for repeat in range(repeats):
-        x = local.improve(point.genes, board.space, iterations, is_near or (repeat > 0 and point.violation == 0))
-        found = yield from board.score(x)
-        if found.violation:
-            found = min(found, (yield from restored(board, x, PARAMETERS.nearly_feasible)), key=BY_KEY)
+        stays_near = is_near or (repeat > 0 and point.violation == 0)
+        found = yield from _first_feasible(board, local.improve(point.genes, board.space, iterations, stays_near))
         earlier, point = point, found if found.beats(point) else point
-        if board.at_floor(point) or not found.beats(earlier, WORTH_WAITING):
+        is_settled = local.is_sparse and found.violation == 0 and abs(found.cost) > PARAMETERS.fall * abs(earlier.cost)
+        if is_settled or board.at_floor(point) or not found.beats(earlier, WORTH_WAITING):
             break
     return point
+
+
+def _first_feasible(board: Board, candidates: Iterable[Floats]) -> Steps[Point]:
+    """Or else the one that misses by least."""
+    points = []
+    for x in candidates:
+        points.append((yield from board.score(x)))
+        if points[-1].violation:
+            points.append((yield from restored(board, x, PARAMETERS.nearly_feasible)))
+        if points[-1].violation == 0:
+            break
+    return min(points, key=BY_KEY)
 
 
 def restored(board: Board, x: Floats, most_violation: float = math.inf) -> Steps[Point]:
@@ -85,7 +101,8 @@ def within_linear_rules(board: Board, x: Floats, nodes: int) -> Floats:
     if linear is None or not linear.constraints or space.parts(Kind.ORDER):
         return x
     aim = Linear({j: board.rng.standard_normal() for j in np.flatnonzero(space.bounded).tolist()})
-    solution = solve_exactly(replace(linear, goal=aim), Request(board.seconds_left, most_nodes=nodes))
+    board.add_work(0, PARAMETERS.seconds_a_row * len(linear.constraints))
+    solution = solve_exactly(replace(linear, goal=aim), Request(board.seconds_left, most_nodes=nodes, is_rough=True))
     return solution.points[0] if solution and solution.points else x
 
 

@@ -23,6 +23,7 @@ from sheetevolve.search.methods.evolution.islands import Evolution
 from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.methods.holdings import Holdings
 from sheetevolve.search.methods.multistart import Multistart
+from sheetevolve.search.methods.outer_approximation import OuterApproximation
 from sheetevolve.search.methods.placement import Placement
 from sheetevolve.search.methods.tours.restarts import Tours
 from sheetevolve.search.methods.whole_fit import WholeFit
@@ -39,6 +40,7 @@ SEARCHERS: list[type[Member]] = [
     WholeFit,
     Holdings,
     Multistart,
+    OuterApproximation,
     Evolution,
     Annealing,
     CovarianceAdaptation,

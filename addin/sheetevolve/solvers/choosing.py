@@ -3,7 +3,6 @@
 import importlib
 import math
 import pkgutil
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -56,7 +55,7 @@ def solve_exactly(formulation: Formulation, request: Request, clears_tests: bool
     return solver.solve(final.with_margins() if clears_tests else final, request)
 
 
-def nearest_point(formulation: Formulation, seconds_left: Callable[[], float]) -> Floats | None:
+def nearest_point(formulation: Formulation, request: Request) -> Floats | None:
     """The candidate that misses the hard rules by least, each in proportion to its limit or else to its weights."""
 
     def softened(row: Row) -> Row:
@@ -64,6 +63,6 @@ def nearest_point(formulation: Formulation, seconds_left: Callable[[], float]) -
         return Penalty(row.expression, row.low, row.high, price=1 / size) if row.rule >= 0 else row
 
     rows = [softened(row) for row in formulation.constraints if not isinstance(row, Penalty)]
-    request = Request(seconds_left, most_nodes=_NODES_FOR_THE_NEAREST)
+    request = replace(request, most_nodes=min(request.most_nodes, _NODES_FOR_THE_NEAREST))
     solution = solve_exactly(replace(formulation, goal=ZERO, root=None, constraints=rows), request)
     return solution.points[0] if solution and solution.points else None

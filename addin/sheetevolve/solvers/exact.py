@@ -27,6 +27,8 @@ class Request:
     first_nodes: float = math.inf
     """Of branch and bound. After so many, the solver goes on only while it makes progress."""
     most_nodes: float = math.inf
+    is_rough: bool = False
+    """Whether a good answer soon is worth more than the best one."""
     known: Floats | None = None
     """A feasible candidate."""
     typical: float = 1.0

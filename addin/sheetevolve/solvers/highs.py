@@ -29,6 +29,17 @@ _SETTINGS = {
     "small_matrix_value": _SMALLEST,
     # The number of threads is left alone: HiGHS fixes it for the whole process, and fails if it is changed.
 }
+_ROUGH = {
+    "mip_rel_gap": 0.05,
+    "mip_feasibility_tolerance": 1e-6,
+    "primal_feasibility_tolerance": 1e-7,
+    "dual_feasibility_tolerance": 1e-7,
+    "mip_allow_restart": False,
+    "mip_pscost_minreliable": 0,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+}
 
 
 class Program(NamedTuple):
@@ -110,7 +121,9 @@ def run(program: Program, request: Request, rescales: bool = True) -> Run:
     unit = moderate_scale(program.costs * units) if rescales else 1.0
     weights = matrix.weights * units[matrix.columns] / sizes[matrix.rows]
     highs = highspy.Highs()
-    for name, value in (_SETTINGS | {"time_limit": max(request.seconds_left(), 0.01)}).items():
+    for name, value in (
+        _SETTINGS | (_ROUGH if request.is_rough else {}) | {"time_limit": max(request.seconds_left(), 0.01)}
+    ).items():
         highs.setOptionValue(name, value)
     if not program.is_integer.any() and len(sizes) > _MANY_ROWS and rescales:
         highs.setOptionValue("solver", "ipm")

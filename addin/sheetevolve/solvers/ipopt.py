@@ -4,7 +4,7 @@ Convex kinks become rows, so that it sees none. A test keeps the outcome that it
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,7 +29,7 @@ class IpoptParameters(NamedTuple):
     """With no more free reals, differences on the tape are as quick as exact derivatives, and need no set-up."""
     many_genes: int = 200
     """With more, it also gets models that jump, which a dense solver would have to take a part at a time."""
-    iterations_for_one: int = 5
+    iterations_for_one: int = 4
     """A caller counts the steps of a quasi-Newton method. An interior-point method is allowed so many for each."""
     plain_sizes: tuple[float, float] = 2.0**-8, 2.0**8
     """A variable or a slope between these is left in the sheet's own units."""
@@ -37,9 +37,12 @@ class IpoptParameters(NamedTuple):
     """The share of a threshold by which a test's operand stays on its side."""
     no_room: float = 1e-9
     """Bounds nearer than this share are one value. An interior-point method needs room, or a fixed variable."""
-    hopeless_miss: float = 1e-6
-    seconds_a_step: float = 3e-4
-    seconds_an_entry: float = 1.5e-7
+    small_miss: float = 1e-6
+    inset: float = 4.0
+    """Times such a miss: by how much the constraints are narrowed for a second try."""
+    steps_to_set_up: int = 4
+    seconds_a_step: float = 4e-4
+    seconds_an_entry: float = 3e-7
     """Nominal, for each iteration, and for each entry or instruction of the derivatives in one."""
 
 
@@ -56,8 +59,9 @@ _OPTIONS: dict[str, object] = {
     "ipopt.tol": 1e-9,
     "ipopt.max_iter": 10**6,  # the watcher counts them
 }
+_FROM_AFAR: dict[str, object] = {"ipopt.mu_strategy": "adaptive"}
 _FROM_NEARBY = {
-    f"ipopt.{name}": 1e-7 for name in ("mu_init", "bound_push", "bound_frac", "slack_bound_push", "slack_bound_frac")
+    f"ipopt.{name}": 1e-6 for name in ("mu_init", "bound_push", "bound_frac", "slack_bound_push", "slack_bound_frac")
 }
 
 
@@ -93,7 +97,20 @@ class Ipopt(LocalSolver):
         with without_collection():
             return _Model(self._smoothed, self.problem.space)
 
-    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Floats:
+    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Iterator[Floats]:
+        if (found := self._solve(x, space, iterations, is_near)) is None:
+            yield x
+            return
+        yield found.on_bounds
+        if (found.x != found.on_bounds).any():
+            yield found.x
+        # Where a constraint is flat, as at the tip of a cone, no step along its tangent mends the last small miss.
+        if 0 < found.miss < PARAMETERS.small_miss and (
+            inside := self._solve(found.x, space, iterations, True, found.miss * PARAMETERS.inset)
+        ):
+            yield inside.x
+
+    def _solve(self, x: Floats, space: Space, iterations: int, is_near: bool, inset: float = 0.0) -> "_Found | None":
         model, problem, steps = self._model, self.problem, 0
         # A variable that a kink has left behind starts at the kink's value.
         start = x if self._smoothed is self._formulation else np.array(Values.at(self._formulation, x).values)
@@ -105,9 +122,21 @@ class Ipopt(LocalSolver):
 
         model.should_stop = should_stop
         with np.errstate(all="ignore"):
-            found = model.solve(start, space, is_near)
-        problem.add_work(steps, (steps + 2) * (PARAMETERS.seconds_a_step + PARAMETERS.seconds_an_entry * model.size))
-        return x if found is None else found
+            found = model.solve(start, space, is_near, inset)
+        problem.add_work(
+            steps,
+            (steps + PARAMETERS.steps_to_set_up)
+            * (PARAMETERS.seconds_a_step + PARAMETERS.seconds_an_entry * model.size),
+        )
+        return found
+
+
+class _Found(NamedTuple):
+    x: Floats
+    on_bounds: Floats
+    """An interior point never quite reaches a bound. Here each that pushes harder than it is far has been reached."""
+    miss: float
+    """The most by which a curved inequality is missed."""
 
 
 class _Model:
@@ -122,6 +151,8 @@ class _Model:
         self._numbers, self.size = self._program.derivatives.numbers, self._program.derivatives.size
         self._row_low = np.array([row.low for row in rows])
         self._row_high = np.array([row.high - row.margin for row in rows])
+        self._is_curved = np.zeros(self._program.count - 1, bool)
+        self._is_curved[: len(rows)] = [not lifted.curves.keys().isdisjoint(row.expression.terms) for row in rows]
         self._is_held = np.isin(self._numbers, [*lifted.held])
         # A lifted sum keeps only a bound of 0, which a root or a logarithm of it may need.
         is_lifted, low = np.isin(self._numbers, [*lifted.sums, *lifted.outside]), np.array(variables.low)[self._numbers]
@@ -136,12 +167,12 @@ class _Model:
             from sheetevolve.solvers.derivatives.nonlinear_program import watcher
 
             watch = watcher(self._program, lambda: self.should_stop())
-            options = _OPTIONS | (_FROM_NEARBY if is_near else {}) | {"iteration_callback": watch}
+            options = _OPTIONS | (_FROM_NEARBY if is_near else _FROM_AFAR) | {"iteration_callback": watch}
             self._solvers[is_near] = self._program.solver(options), watch
         return self._solvers[is_near][0]
 
-    def solve(self, start: Floats, space: Space, is_near: bool) -> Floats | None:
-        """None if the held genes break a constraint that no real one can mend."""
+    def solve(self, start: Floats, space: Space, is_near: bool, inset: float) -> _Found | None:
+        """Curved inequalities are narrowed by `inset`. None if the held genes break a row that nothing can mend."""
         program, genes = self._program, space.size
         values = Values.at(self._lifted.formulation, start).values
         z = np.nan_to_num(np.array(values)[self._numbers], posinf=0.0, neginf=0.0)
@@ -151,8 +182,10 @@ class _Model:
         here = program.values(z)
         is_live = np.bincount(program.entry_rows, is_free[program.entry_columns], len(here))[1:] > 0
         miss = np.maximum(row_low - here[1:], here[1:] - row_high)
-        if not is_free[:genes].any() or (miss[~is_live] > PARAMETERS.hopeless_miss * max(1.0, np.abs(z).max())).any():
+        if not is_free[:genes].any() or (miss[~is_live] > PARAMETERS.small_miss * max(1.0, np.abs(z).max())).any():
             return None
+        is_curved = is_live & self._is_curved & (row_low < row_high)
+        row_low, row_high = row_low + inset * is_curved, row_high - inset * is_curved
         units = _units(z, low, high, space)
         factors = self._factors(z, here[0], units * is_free)
         found = self._solver(is_near)(
@@ -163,8 +196,11 @@ class _Model:
             lbg=np.where(is_live, row_low, -np.inf) * factors[1:],
             ubg=np.where(is_live, row_high, np.inf) * factors[1:],
         )
-        x, multipliers = (found[name].full().ravel()[:genes] for name in ("x", "lam_x"))
-        return _on_bounds(x * units[:genes], multipliers, low[:genes], high[:genes], units[:genes])
+        z, multipliers, values = (found[name].full().ravel() for name in ("x", "lam_x", "g"))
+        z, edge = np.clip(np.nan_to_num(z) * units, low, high), np.where(multipliers < 0, low, high)
+        is_reached = np.abs(z - edge) / units < np.minimum(np.abs(multipliers), PARAMETERS.small_miss)
+        miss = np.maximum(row_low - values / factors[1:], values / factors[1:] - row_high)[is_curved].max(initial=0.0)
+        return _Found(z[:genes], np.where(is_reached, edge, z)[:genes], float(miss))
 
     def _bounds(self, z: Floats, space: Space) -> tuple[Floats, Floats]:
         """A gene is fixed too if the rows leave it no room, as they do an amount whose switch is off."""
@@ -218,14 +254,6 @@ def _units(z: Floats, low: Floats, high: Floats, space: Space) -> Floats:
         if 0 < (largest := np.abs(z[part.genes]).max()) < least and part.size > 1:
             sizes[part.genes] = np.minimum(sizes[part.genes], largest)
     return np.asarray(2.0 ** np.rint(np.log2(sizes)))
-
-
-def _on_bounds(x: Floats, multipliers: Floats, low: Floats, high: Floats, units: Floats) -> Floats:
-    """An interior point never quite reaches a bound. One that pushes harder than it is far is taken to hold."""
-    edge = np.where(multipliers < 0, low, high)
-    distance = np.abs(x - edge) / units
-    holds = (distance < np.abs(multipliers)) & (distance < PARAMETERS.hopeless_miss)
-    return np.clip(np.where(holds, edge, np.nan_to_num(x)), low, high)
 
 
 LOCAL_SOLVER = Ipopt

@@ -3,7 +3,7 @@
 A fit of few parameters has a dense Jacobian, by differences. One of many has an exact sparse one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -52,7 +52,7 @@ class LeastSquares(LocalSolver):
         self.problem.add_work(len(candidates), PARAMETERS.seconds_a_step)
         return self._residuals.evaluate(candidates)
 
-    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Floats:
+    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Iterator[Floats]:
         residuals = Scaled(self._evaluate, space, x)
         step = np.zeros(len(residuals.free))
         with np.errstate(all="ignore"):
@@ -69,7 +69,7 @@ class LeastSquares(LocalSolver):
                     step = trials[costs.argmin()]
                 if not costs.min() < values @ values * (1 - PARAMETERS.least_gain) or self.problem.seconds_left() <= 0:
                     break
-        return residuals.candidate(step)
+        yield residuals.candidate(step)
 
     def _linearised(self, residuals: Scaled, step: Floats) -> tuple[Floats, Any]:
         if not self.is_sparse or self._sparse_jacobian is None:

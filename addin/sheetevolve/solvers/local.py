@@ -1,7 +1,7 @@
 """What a local solver is given. It improves the real genes of a candidate, and holds the whole ones."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -70,8 +70,8 @@ class LocalSolver(ABC):
     def suits(self) -> bool: ...
 
     @abstractmethod
-    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Floats:
-        """A better candidate, with luck; the caller scores it. `space` may have narrower bounds than the problem's.
+    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Iterator[Floats]:
+        """A better candidate, with luck, and then any to fall back on if that proves infeasible.
 
-        `is_near` says that x is close to the optimum that is wanted.
+        `space` may have narrower bounds than the problem's. `is_near` asks for the optimum next to x.
         """

@@ -164,9 +164,9 @@ def _shortest_move(found: _Linearised, x: Floats, space: Space, margin: float) -
     is_gene, giving = columns < genes, places[is_near & ~found.is_definition]
     first_slack, others = len(sizes) + genes, len(sizes) - genes
     slacks = first_slack + np.arange(2 * len(giving))
+    units = sizes[:genes] * unit
     room_up, room_down = (
-        np.minimum(room / (np.where(sizes[:genes] > 0, sizes[:genes], np.inf) * unit), reach)
-        for room in (np.minimum(space.high - x, 1e300), np.minimum(x - space.low, 1e300))
+        np.minimum(room, reach * units) / np.where(units > 0, units, 1.0) for room in (space.high - x, x - space.low)
     )
     move_price, inequality_price, equality_price = PARAMETERS.prices
     slack_prices = np.where(is_equality[is_near & ~found.is_definition], equality_price, inequality_price)
@@ -187,7 +187,6 @@ def _shortest_move(found: _Linearised, x: Floats, space: Space, margin: float) -
     )
     if (move := highs.run(program, Request(lambda: PARAMETERS.seconds), rescales=False).x) is None:
         return None
-    units = sizes[:genes] * unit
     moved = x + (move[:genes] - move[len(sizes) : first_slack]) * units
     for edge in (0.0, *space.box):  # dust beside a bound or 0 would count as a miss
         moved = np.where((moved != x) & (np.abs(moved - edge) < PARAMETERS.dust * units), edge, moved)

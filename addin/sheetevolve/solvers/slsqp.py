@@ -4,6 +4,7 @@ It needs only trials. So it serves a model that is recalculated, and one with so
 """
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -23,14 +24,14 @@ class Slsqp(LocalSolver):
     def suits(self) -> bool:
         return True
 
-    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Floats:
+    def improve(self, x: Floats, space: Space, iterations: int, is_near: bool = False) -> Iterator[Floats]:
         details, free = _with_few_soft_gaps(self.problem.details), space.free_reals
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             for first in range(0, len(free), MOST_AT_A_TIME):
                 scaled = Scaled(steering_and_gaps(details), space, x, free[first : first + MOST_AT_A_TIME])
                 moves_all = len(scaled.free) == space.size and self.problem.knowledge.is_smooth
                 x = _minimise(_Program(scaled, details, keeps_flat_gaps=moves_all), iterations)
-        return x
+        yield x
 
 
 def _with_few_soft_gaps(details: Details) -> Details:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -54,6 +54,8 @@ class Compiled:
     """Why the mirror was given up, if IronCalc contradicted it. The search may then be misled anywhere."""
     charges_noise: bool = False
     """Whether each cost includes its rounding error, because the search would otherwise gain by that."""
+    least_tolerance: float = 0.0
+    """For hard constraints, whatever the model's own."""
 
     @cached_property
     def outputs(self) -> Function:
@@ -81,9 +83,11 @@ class Compiled:
         return self.evaluator.with_sizes([*self._units.sizes.values()], self.problem.space)
 
     def _scoring_of(self, readings: Readings) -> Scoring:
-        return Scoring(
-            self.problem.model, self.problem.cells.rules, self.problem.layout.open_rules, readings, self._units
+        options = self.problem.model.options
+        model = replace(
+            self.problem.model, options=replace(options, tolerance=max(options.tolerance, self.least_tolerance))
         )
+        return Scoring(model, self.problem.cells.rules, self.problem.layout.open_rules, readings, self._units)
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -141,8 +145,6 @@ class Compiled:
 
     @cached_property
     def _assessing(self) -> Function:
-        tolerance = self.problem.model.options.tolerance
-
         def nodes(scoring: Scoring) -> list[Node]:
             failing = [
                 total(x.total(x.fails_in_sheet) for x in scoring.hard if x.is_equality == equalities)
@@ -150,7 +152,9 @@ class Compiled:
             ]
             every = scoring.every_comparison
             sizes = scoring.term_sizes(every)
-            allowances = [x.output(allowance(size, x.right, tolerance)) for x, size in zip(every, sizes)]
+            allowances = [
+                x.output(allowance(size, x.right, scoring.model.options.tolerance)) for x, size in zip(every, sizes)
+            ]
             single = scoring.rounding_errors[0], scoring.violation, *failing
             by_rule = [*map(Comparison.output, every, sizes), *allowances]
             lists = scoring.exact_costs, scoring.readings.outputs, by_rule, scoring.target_allowances()

@@ -34,7 +34,7 @@ from sheetevolve.solving.polishing import inside_limits
 from sheetevolve.solving.prices import shadow_prices
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.runaways import runaways
-from sheetevolve.solving.searching import Found, search, with_idle_cells_kept, with_time_left
+from sheetevolve.solving.searching import Found, search, with_idle_cells_kept, with_rounded_equalities, with_time_left
 
 SomeOutcome = TypeVar("SomeOutcome", bound=Outcome)
 
@@ -65,6 +65,7 @@ def run(
         if conclusion.stop.shows_unbounded:
             found = replace(found, winner=None)
         with without_collection():
+            found = found if conclusion.stop.is_proof else with_rounded_equalities(found)
             confirmation = confirm(
                 found.compiled, found.winner, shadow_prices(found.compiled, conclusion, found.winner)
             )

@@ -14,11 +14,15 @@ from sheetevolve.search.driver import Driver, Progress
 from sheetevolve.search.protocol import Memory, Point
 from sheetevolve.solving.choosing import total_failure
 from sheetevolve.solving.compiled import Assessment, Compiled
+from sheetevolve.solving.notes import Note, Topic
 from sheetevolve.solving.polishing import polish
+from sheetevolve.solving.prices import loosening
 
 _NOISY = 1e-7
 """Rounding error above this share of both the cost and its gain may be what the search is gaining by."""
 _LEAST_SECONDS = 1.0
+_TYPED_PRECISION = 1e-6
+"""As a share of a constraint's limit or terms. It is the precision of Excel's Solver."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,28 @@ def search(
 def with_time_left(options: Options, driver: Driver) -> Options:
     least = min(_LEAST_SECONDS, options.time_limit)
     return replace(options, time_limit=max(least, options.time_limit - driver.budget.elapsed()))
+
+
+def with_rounded_equalities(found: Found) -> Found:
+    """Equations whose numbers were typed to eight digits may agree to no more. If nothing else is missed, they hold."""
+    compiled, problem = found.compiled, found.compiled.problem
+    if found.winner is None or found.driver.best.violation == 0 or not problem.space.real.any():
+        return found
+    [exact], values = (
+        compiled.assess(found.winner),
+        dict(zip(problem.cells.outputs, compiled.outputs(found.winner[None].copy())[0])),
+    )
+    missed = {}
+    for rule, allowed in zip(problem.cells.rules, exact.allowances):
+        excess = (values[rule.left] - values[rule.right]) * loosening(rule)
+        if rule.hard and not (abs(excess) if rule.constraint.relation == "=" else excess) <= allowed:
+            missed[rule] = abs(float(excess))
+    if not missed or any(rule.constraint.relation != "=" for rule in missed):
+        return found
+    worst = max(missed, key=missed.__getitem__)
+    note = Note(Topic.NEARLY_EQUAL, text=worst.text, amount=missed[worst])
+    lenient = replace(compiled, least_tolerance=_TYPED_PRECISION, notes=(*compiled.notes, note))
+    return replace(found, compiled=lenient) if lenient.assess(found.winner)[0].violation == 0 else found
 
 
 class _NoiseWatch:

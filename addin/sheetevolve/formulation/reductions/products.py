@@ -16,10 +16,7 @@ _MOST_FLAGS = 4
 def _factor_of_flags(variables: Variables, product: Product) -> tuple[Linear, Linear] | None:
     """That factor first."""
     for factor, other in sorted((product.operands, product.operands[::-1]), key=lambda pair: len(pair[0].terms)):
-        has_two_values = (
-            variables.domains[j] and math.floor(variables.high[j]) - math.ceil(variables.low[j]) <= 1
-            for j in factor.terms
-        )
+        has_two_values = (variables.domains[j] and variables.high[j] - variables.low[j] <= 1 for j in factor.terms)
         if len(factor.terms) <= _MOST_FLAGS and all(has_two_values):
             return factor, other
     return None

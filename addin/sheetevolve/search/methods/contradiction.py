@@ -22,7 +22,7 @@ class Contradiction(Member):
             return None
         solution = solve_exactly(replace(linear, goal=ZERO), Request(board.seconds_left))
         is_contradicted = solution is not None and solution.status is Status.INFEASIBLE
-        if not is_contradicted or (nearest := nearest_point(linear, board.seconds_left)) is None:
+        if not is_contradicted or (nearest := nearest_point(linear, Request(board.seconds_left))) is None:
             return None
         board.note((yield from board.score(nearest)))
         board.note((yield from improve(board, board.best)))

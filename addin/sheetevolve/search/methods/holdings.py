@@ -70,7 +70,7 @@ class Holdings(Member):
         space, local, projection = self._only_held(x), self.board.route.local, self.board.projection
         candidates = x[None].copy()
         if local and projection and len(space.free_reals):
-            x = local.improve(x, space, PARAMETERS.iterations)
+            x = next(local.improve(x, space, PARAMETERS.iterations))
             without_dust = np.where(np.abs(x) < PARAMETERS.dust * np.abs(x).max(), 0.0, x)
             candidates = np.array([x, projection.restore(without_dust, self._only_held(without_dust))])
         return (yield candidates).best(candidates)

@@ -11,10 +11,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from sheetevolve.formulation.constraints import Row
+from sheetevolve.formulation.constraints import Row, other_than
 from sheetevolve.formulation.formulation import Formulation
-from sheetevolve.formulation.linear import Linear
-from sheetevolve.formulation.space import Floats, Space, Wholes
+from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.formulation.tangent import Values, size_of, term_sizes
 from sheetevolve.search.board import Board
 from sheetevolve.search.improving import BY_KEY, refined, restored
@@ -35,12 +34,6 @@ def roundings(space: Space, x: Floats) -> Floats:
     return np.asarray(np.clip([x.round(9), x.round(12), x], *space.box))
 
 
-def _other_than(x: Floats, switches: Wholes) -> Row:
-    """A row that holds wherever one of the switches differs from x (Balas and Jeroslow, 1972)."""
-    on = x[switches]
-    return Row(Linear(dict(zip(switches.tolist(), (2 * on - 1).tolist())), 1 - float(on.sum())))
-
-
 def _with_rows(formulation: Formulation, rows: Sequence[Row]) -> Formulation:
     return replace(formulation, constraints=[*formulation.constraints, *rows])
 
@@ -51,7 +44,6 @@ class Attempts:
         self._board = copy(board)
         """Its own, because when it is used depends on timing."""
         self._board.rng, self._board.finalists = np.random.default_rng(0), []
-        self._is_binary = ~board.space.real & (board.space.low == 0) & (board.space.high == 1)
         self.best, self.bound = board.best, -math.inf
         self._precision = 0.0
         is_brief = board.counts_generations or self._route.is_a_simulation
@@ -165,11 +157,7 @@ class Attempts:
     def _infeasible(self) -> Script[Conclusion | None]:
         """Under curves, the other members go on to find the candidate that misses by least."""
         formulation = self._board.knowledge.formulation
-        x = (
-            nearest_point(formulation, self._request.seconds_left)
-            if formulation and self._route.is_linearised
-            else None
-        )
+        x = nearest_point(formulation, self._request) if formulation and self._route.is_linearised else None
         if x is None:
             return None
         self.best = min(self.best, (yield from self._board.score(roundings(self._space, x)[-1])), key=BY_KEY)
@@ -183,8 +171,8 @@ class Attempts:
             genes, value = np.array([*row.expression.terms], np.int64), row.expression.value(values)
             if row.low == row.high or not len(genes) or row.low <= value <= row.high or self._space.real[genes].any():
                 continue
-            if self._is_binary[genes].all():
-                cuts.append(_other_than(x, genes))
+            if self._space.binary[genes].all():
+                cuts.append(other_than(x, genes))
             else:
                 inset = PARAMETERS.pull_in * size_of(row.expression.varying, [*map(abs, values)])
                 cuts.append(Row(row.expression, row.low + inset, row.high - inset))
@@ -198,10 +186,10 @@ class Attempts:
         board, space, x = self._board, self._space, self.best.genes
         if board.keep_best <= 1 or not self._route.is_linearised or (solver := self._route.exact) is None:
             return
-        switches = np.flatnonzero(self._is_binary & ~board.knowledge.unread)
+        switches = np.flatnonzero(self._space.binary & ~board.knowledge.unread)
         request = Request(board.seconds_left, most_nodes=PARAMETERS.nodes_for_a_runner_up)
         for _ in range(board.keep_best - 1 if len(switches) else 0):
-            formulation = _with_rows(formulation, [_other_than(x, switches)])
+            formulation = _with_rows(formulation, [other_than(x, switches)])
             if not (points := solver.solve(formulation, request).points):
                 break
             x = points[0]
