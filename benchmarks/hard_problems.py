@@ -19,11 +19,11 @@ CASES = [
     (problems.tour, "Tours", "PyVRP"),
     (problems.routes, "Annealing", "PyVRP"),
     (problems.job_shop, "Annealing", "CP-SAT"),
-    (problems.commitment, "Solvers", "SCIP"),
+    (problems.commitment, "Exact", "SCIP"),
     (problems.placement, "Placement", ""),
     (problems.holdings, "Holdings", ""),
     (problems.ridges, "CovarianceAdaptation", ""),
-    (problems.powers, "Projection", ""),
+    (problems.powers, "WholeFit", ""),
     (problems.many_wells, "Apart", ""),
 ]
 

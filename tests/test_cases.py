@@ -52,12 +52,12 @@ def test_case(case, cli, tmp_path, monkeypatch):
         exits = [*exits, EXIT_INTERRUPTED]
     output = tmp_path / "solved.xlsx"
     verb, flags = case.get("verb", "solve"), shlex.split(case["flags"])
-    limit = ["--time-limit", NO_HURRY] if verb == "solve" else []
-    run = cli(verb, FOLDER / case["file"], *flags, *limit, "--output", output, "--json")
+    ending = {"solve": ["--time-limit", NO_HURRY, "--output", output], "check": []}.get(verb, ["--output", output])
+    run = cli(verb, FOLDER / case["file"], *flags, *ending, "--json")
     assert run.code in exits, run.out + run.err
     saved = {key: saved_values(output, key.rpartition("!")[0])[key.rpartition("!")[2]] for key in case.get("saved", {})}
     for part, found in (("report", run.json), ("cells", run.json.get("cells")), ("saved", saved)):
         for name, allowed in case.get(part, {}).items():
-            value = reduce(getitem, name.split("/"), found)
+            value = reduce(getitem, (int(x) if x.isdigit() else x for x in name.split("/")), found)
             assert is_allowed(value, allowed), (name, value)
     assert all(text in run.out for text in case.get("says", []))

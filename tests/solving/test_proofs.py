@@ -1,14 +1,18 @@
 """Every `optimal` and every proof of infeasibility, on small random models, against all candidates or a fine grid."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
+import pyscipopt
 import pytest
 
 import sheetevolve
-from sheetevolve.search import portfolio
-from sheetevolve.search.methods.descent import Descent
+from sheetevolve.engines.ironcalc import Recalculation
+from sheetevolve.errors import CellError
+from sheetevolve.search.methods import enumeration
 from sheetevolve.search.protocol import Stop
+from tests.conftest import NO_HURRY
 
 FORMS = [
     "({a})+({b})",
@@ -37,9 +41,7 @@ def formula(draw, depth, cells):
     return draw.choice(FORMS).format(a=formula(draw, depth - 1, cells), b=formula(draw, depth - 1, cells))
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_a_proof_holds_on_a_grid(make_book, monkeypatch, seed):
-    monkeypatch.setattr(portfolio, "OPENERS", [Descent])  # or all candidates would simply be tried
+def is_proved_rightly(make_book, seed):
     draw, is_whole = random.Random(seed), seed % 3 == 0
     cells, limit = ["A1", "A2", "A3", "A4"], draw.randint(-4, 4)
     book = make_book({"B1": f"={formula(draw, 2, cells)}+A1/7-A4/5", "B2": f"={formula(draw, 2, cells)}+A2/3"})
@@ -48,13 +50,21 @@ def test_a_proof_holds_on_a_grid(make_book, monkeypatch, seed):
     fitness, load = sheetevolve.compile_mirror(book, inputs=["A1:A4"], outputs=["B1:B2"])(grid).T
     feasible = fitness[np.isfinite(fitness) & (load <= limit)]
     genes = {"integer": [REAL, WHOLE]} if is_whole else {"real": REAL, "integer": WHOLE}
-    result = sheetevolve.solve(book, minimize="B1", subject_to=f"B2<={limit}", time_limit=1, **genes)
+    result = sheetevolve.solve(
+        book, minimize="B1", subject_to=f"B2<={limit}", generations=100, time_limit=NO_HURRY, **genes
+    )
     if result.status == "optimal" and len(feasible):
         assert result.fitness <= feasible.min() + 1e-5 * abs(feasible.min()) + 1e-8
     if result.conclusion.stop is Stop.PROVED_INFEASIBLE:
         assert not len(feasible)
     if result.conclusion.gap is not None and len(feasible):
         assert feasible.min() >= result.fitness - result.conclusion.gap * abs(result.fitness) - 1e-6
+    return result.conclusion.stop.is_proof
+
+
+def test_a_proof_holds_on_a_grid(make_book, monkeypatch):
+    monkeypatch.setattr(enumeration, "PARAMETERS", replace(enumeration.PARAMETERS, most_tried=0))
+    assert sum(is_proved_rightly(make_book, seed) for seed in range(40)) >= 20
 
 
 def test_a_curved_model_with_whole_genes_is_proved(make_book):
@@ -63,13 +73,38 @@ def test_a_curved_model_with_whole_genes_is_proved(make_book):
     assert (result.status, result.fitness) == ("optimal", pytest.approx(1))
 
 
-def test_a_solver_that_fails_does_not_cost_the_run(make_book, monkeypatch):
-    def fail(*_):
-        raise RuntimeError("numerical trouble")
+def test_a_solver_that_breaks_down_is_noted_and_does_not_cost_the_run(make_book, monkeypatch):
+    class Failing(pyscipopt.Model):
+        def optimizeNogil(self):
+            raise Exception("SCIP: error in LP solver!")
 
-    monkeypatch.setattr("sheetevolve.search.scip.Scip._add_columns", fail)
+    monkeypatch.setattr(pyscipopt, "Model", Failing)
     result = sheetevolve.solve(make_book({"B1": "=A1^4-3*A1*A2+A2^4"}), minimize="B1", real="A1:A2=-4..4")
     assert (result.status, result.fitness) == ("feasible", pytest.approx(-1.125))
+    assert any("error in LP solver" in note for note in result.notes)
+
+
+def test_a_bug_of_ours_in_an_adapter_is_not_hidden(make_book, monkeypatch):
+    monkeypatch.setattr("sheetevolve.solvers.scip._Writer", None)
+    with pytest.raises(TypeError):
+        sheetevolve.solve(make_book({"B1": "=A1^4-3*A1*A2+A2^4"}), minimize="B1", real="A1:A2=-4..4")
+
+
+def test_a_trial_that_we_could_not_score_voids_a_proof(make_book, monkeypatch):
+    def solved(book):
+        return sheetevolve.solve(book, minimize="B1", integer="A1=1..5", evaluator="recalc")
+
+    book = make_book({"A1": 1, "B1": "=1/(A1-3)"})
+    assert solved(book).status == "optimal"  # Excel too shows an error at 3
+    calculate = Recalculation.calculate
+
+    def without_five(sheet, inputs, outputs):
+        inputs = [*inputs]
+        return [CellError.UNKNOWN] if inputs[0][1] == 5 else calculate(sheet, inputs, outputs)
+
+    monkeypatch.setattr(Recalculation, "calculate", without_five)
+    monkeypatch.setattr("sheetevolve.solving.choosing.same_outputs", lambda *_: True)
+    assert (solved(book).status, solved(book).conclusion.stop) == ("feasible", Stop.SOME_UNSCORED)
 
 
 def shop(draw):

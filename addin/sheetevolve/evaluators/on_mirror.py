@@ -20,7 +20,6 @@ from sheetevolve.tape.kernel import run
 
 _DUST = 1e-6
 """A real gene counts as at least this share of the largest in its range, so that 1E-17 beside 100 counts as 0."""
-_LARGE_SAMPLE, _MANY_FORMULAS = 128, 20_000
 _ADDITIONS_A_SECOND, _ADDITIONS_FOR_A_CALL = 1e10, 100
 
 
@@ -29,8 +28,6 @@ class MirrorEvaluator(Evaluator):
 
     def __init__(self, mirror: Mirror, threads: int, space: Space | None = None) -> None:
         self._mirror, self._threads, self._space = mirror, threads, space
-        if len(mirror.cells) < _MANY_FORMULAS:
-            self.sample_size = _LARGE_SAMPLE
         recalculating = by_our_functions if mirror.slice.book.iterative else by_ironcalc  # which cannot iterate
         self._fallback = cache(lambda: recalculating(mirror.slice, mirror.cell_values))
 

@@ -73,8 +73,6 @@ class Evaluator(ABC):
     """As the result gives it."""
     is_live = False
     """Whether it types each trial into the user's open workbook. Its figures then need no second engine."""
-    sample_size = 8
-    """The random candidates that it can spare, to learn the model's typical sizes."""
 
     @property
     def threads(self) -> int:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sheetevolve.formulation.constraints import Implication, Row
 from sheetevolve.formulation.definitions import (
@@ -34,6 +34,12 @@ _FEW_OPERANDS = 3
 _MARGIN = 1e-6
 """The share of its threshold by which an answer clears a strict test."""
 _KEEP_WHOLE = (Balance, Greatest, Choice, Lookup, Ranked, Tail, Product)
+
+
+class _Power(NamedTuple):
+    weight: float
+    base: Linear
+    exponent: float
 
 
 class Builder:
@@ -139,7 +145,12 @@ class Builder:
         if len(rivals) == 1:
             return rivals[0]
         definition = Greatest(tuple(rivals))
-        return self.define(definition, definition.interval(spans))
+        low, high = definition.interval(spans)
+        if (
+            len(rivals) == 2 and rivals[0].terms.keys() == rivals[1].terms.keys()
+        ):  # as in ABS, it is at least their mean
+            low = max(low, self.span(rivals[0] + rivals[1])[0] / 2)
+        return self.define(definition, (low, high))
 
     def least(self, *items: Linear) -> Linear:
         return -self.greatest(*(-item for item in items))
@@ -206,16 +217,11 @@ class Builder:
         if not (a.terms and b.terms):
             return a * b.constant if a.terms else b * a.constant
         for factor, other in ((a, b), (b, a)):
-            if len(factor.terms) == 1:
-                [(j, weight)] = factor.terms.items()
-                if isinstance(self.definitions.get(j), Positive):
-                    return self.choice(variable(j), other * (weight + factor.constant), other * factor.constant)
-                inner = self.definitions.get(j)
-                if isinstance(inner, Product) and inner.operands == (other, other) and not factor.constant:
-                    return self.curve(Op.POWER, other, as_linear(3.0)) * weight
+            if len(factor.terms) == 1 and isinstance(self.definitions.get(j := min(factor.terms)), Positive):
+                return self.choice(variable(j), other * (factor.terms[j] + factor.constant), other * factor.constant)
         if weight := a.multiple_of(b):
             return self.define(Product((b, b))) * weight
-        return self.define(Product((a, b)))
+        return self._as_one_power(a, b, 1.0) or self.define(Product((a, b)))
 
     def quotient(self, a: Linear, b: Linear) -> Linear:
         if not b.terms and b.constant:
@@ -223,7 +229,30 @@ class Builder:
         if whole_part := a.varying.multiple_of(b.varying):  # x/(x+k) is 1-k/(x+k), whose shape is plain to see
             rest = a - b * whole_part
             return self.curve(Op.DIVIDE, ONE, b) * rest.constant + whole_part
-        return self.curve(Op.DIVIDE, a, b)
+        return self._as_one_power(a, b, -1.0) or self.curve(Op.DIVIDE, a, b)
+
+    def _as_power(self, a: Linear) -> _Power:
+        if len(a.terms) == 1 and not a.constant:
+            [(j, weight)] = a.terms.items()
+            match self.definitions.get(j):
+                case Product() as square if square.is_square:
+                    return _Power(weight, square.operands[0], 2.0)
+                case Curve() as curve if exponent := 0.5 if curve.op is Op.SQRT else curve.exponent:
+                    return _Power(weight, curve.operands[0], exponent)
+            return _Power(weight, variable(j), 1.0)
+        return _Power(1.0, a, 1.0) if a.terms else _Power(a.constant, ONE, 0.0)
+
+    def _as_one_power(self, a: Linear, b: Linear, sign: float) -> Linear | None:
+        """a * b ^ sign, if both are powers of one base. Written so, 1/x^4.87 and x^2*x show their shape."""
+        first, second = self._as_power(a), self._as_power(b)
+        if not b.terms or (second.exponent == 1 and first.exponent in (0, 1)):
+            return None
+        base, exponent = second.base, first.exponent + sign * second.exponent
+        are_whole = first.exponent % 1 == second.exponent % 1 == 0
+        if (first.exponent and first.base != base) or not (are_whole or self.span(base)[0] >= 0):
+            return None
+        power = ONE if exponent == 0 else base if exponent == 1 else self.curve(Op.POWER, base, as_linear(exponent))
+        return power * (first.weight * second.weight if sign > 0 else first.weight / second.weight)
 
     def curve(self, op: Op, *operands: Linear) -> Linear:
         definition = Curve(operands, op)

@@ -36,8 +36,9 @@ class Extraction(NamedTuple):
 
     def sum_at(self, x: int) -> Linear:
         """For an output, a shared sum, or an operand of a nonlinear node."""
-        terms = slice(self.starts[x], self.ends[x])
-        return Linear(dict(zip(self.columns[terms].tolist(), self.weights[terms].tolist())), float(self.constants[x]))
+        start, end = self.starts.item(x), self.ends.item(x)
+        terms = dict(zip(self.columns[start:end].tolist(), self.weights[start:end].tolist()))
+        return Linear(terms, self.constants.item(x))
 
 
 def extract(flat: Flat, genes: int, leaves: Flags, only_linear: bool = False) -> Extraction:
@@ -115,6 +116,7 @@ def _count_readers(
                 errors_matter[y] |= errors_matter[x] or ops[x] == Op.FAILED
                 if roles[x] == NONLINEAR:
                     readers[y] += side == 0 or y != operands[x, 0]  # a square reads its operand once
+                    readers[y] += side == 1 and ops[x] == Op.DIVIDE  # a divisor's bounds matter, so it counts as shared
                     is_wanted[y] = True
                 elif readers[x] and factors[x, side]:
                     readers[y] += 1

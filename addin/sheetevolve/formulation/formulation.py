@@ -16,7 +16,7 @@ import numpy as np
 
 from sheetevolve.formulation.constraints import Penalty, Row
 from sheetevolve.formulation.definitions import Balance, Curve, Definition, Product, Special
-from sheetevolve.formulation.linear import Linear, variable
+from sheetevolve.formulation.linear import Linear
 from sheetevolve.formulation.space import Flags, Floats
 from sheetevolve.graph.ranges import Interval
 
@@ -129,7 +129,7 @@ class Formulation:
     def balance_rows(self) -> list[Row]:
         """The definitions that are linear, as equations."""
         return [
-            Row(definition.operands[0] - variable(j), 0.0, 0.0)
+            Row(Linear({**definition.operands[0].terms, j: -1.0}, definition.operands[0].constant), 0.0, 0.0)
             for j, definition in self.definitions.items()
             if type(definition) is Balance
         ]

@@ -18,10 +18,16 @@ class Linear:
     constant: float = 0.0
 
     def __add__(self, other: "Linear | float") -> "Linear":
-        return weighted_sum(((self, 1.0), (as_linear(other), 1.0)))
+        return self._plus(other, 1.0)
 
     def __sub__(self, other: "Linear | float") -> "Linear":
-        return weighted_sum(((self, 1.0), (as_linear(other), -1.0)))
+        return self._plus(other, -1.0)
+
+    def _plus(self, other: "Linear | float", sign: float) -> "Linear":
+        if isinstance(other, Linear):
+            return weighted_sum(((self, 1.0), (other, sign)))
+        constant = self.constant + other * sign
+        return Linear(self.terms, 0.0 if abs(constant) < CANCELS * abs(other) else constant)
 
     def __rsub__(self, other: float) -> "Linear":
         return -self + other
@@ -51,7 +57,10 @@ class Linear:
         return j if weight == 1 else None
 
     def value(self, values: Sequence[float]) -> float:
-        return self.constant + sum(weight * values[j] for j, weight in self.terms.items())
+        result = self.constant
+        for j, weight in self.terms.items():
+            result += weight * values[j]
+        return result
 
     def multiple_of(self, other: "Linear") -> float:
         """The factor that turns the other into this, or 0 if there is none."""
@@ -67,8 +76,14 @@ class Linear:
         """The very same object, if it reads none of the replaced variables."""
         if replacements.keys().isdisjoint(self.terms):
             return self
-        kept = Linear({j: weight for j, weight in self.terms.items() if j not in replacements}, self.constant)
-        return weighted_sum([(kept, 1.0), *((replacements[j], w) for j, w in self.terms.items() if j in replacements)])
+        kept: dict[int, float] = {}
+        parts = [(Linear(kept, self.constant), 1.0)]
+        for j, weight in self.terms.items():
+            if j in replacements:
+                parts.append((replacements[j], weight))
+            else:
+                kept[j] = weight
+        return weighted_sum(parts)
 
 
 ZERO, ONE = Linear({}), Linear({}, 1.0)

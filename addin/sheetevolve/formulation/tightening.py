@@ -1,6 +1,7 @@
 """The tightest bounds that the constraints give each variable (Savelsbergh, 1994), always rounded outward."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -74,8 +75,14 @@ def _preimage(curve: Curve, own: Interval, spans: Sequence[Interval]) -> Interva
 def _narrow_balances(formulation: Formulation, low: Floats, high: Floats) -> None:
     """A debt less its repayments is never below 0, but that shows only once the balance is written out."""
     balances = {j: x.operands[0] for j, x in formulation.definitions.items() if type(x) is Balance}
-    matrix = Matrix.of([Row(linear) for linear in balances.values()])
-    if np.intersect1d(matrix.columns[matrix.weights > 0], matrix.columns[matrix.weights < 0]).size:
+    chains: dict[int, int] = {}
+    signs: dict[tuple[int, int], set[bool]] = defaultdict(set)
+    for j, linear in balances.items():
+        chains[j] = next((chains[k] for k in linear.terms if k in chains), j)
+        for k, weight in linear.terms.items():
+            signs[chains[j], k].add(weight > 0)
+    if any(len(found) > 1 for found in signs.values()):  # or nothing can cancel, and this would be time lost
+        matrix = Matrix.of([Row(linear) for linear in balances.values()])
         defined = np.array([*balances], np.int64)
         _write_out(matrix.starts, matrix.columns, matrix.weights, -matrix.high, defined, low, high)
 

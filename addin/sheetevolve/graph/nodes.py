@@ -139,7 +139,7 @@ class Data(Node):
 class Items(Node):
     """The operands of a list operation. If all are constant, `table` holds them and the passes need not walk them."""
 
-    __slots__ = ("_index", "entries", "table")
+    __slots__ = ("_in_order", "_index", "entries", "table")
 
     def __init__(self, items: Iterable[Term]) -> None:
         self.entries = entries = tuple(map(node, items))
@@ -149,6 +149,14 @@ class Items(Node):
         self.table: Floats | None = np.array([item.value for item in entries], float) if is_table else None
         self.fixed = is_table or all(item.fixed for item in entries)
         self._index: tuple[Items, Items, Items] | None = None
+        self._in_order: Floats | None = None
+
+    def in_order(self) -> Floats:
+        """Of a table: its numbers, sorted once for all the ranks that are asked of it."""
+        if self._in_order is None:
+            numbers = np.asarray(self.table)
+            self._in_order = np.sort(numbers[numbers == numbers])
+        return self._in_order
 
     def index(self) -> tuple["Items", "Items", "Items"]:
         """Of a table: its distinct numbers in order; and, after a dummy for "below all", each with its first place."""
@@ -235,6 +243,8 @@ def list_operation(op: Op, operand: Node, items: Items) -> Node:
         ordered, keys, places = items.index()
         place = list_operation(Op.BISECT, operand, ordered) + 1
         return where(gather(place, keys).equals(operand), gather(place, places), -1)
+    if op is Op.NTH and operand.constant and items.table is not None and 0 <= operand.value < len(items.in_order()):
+        return node(items.in_order()[int(operand.value)])
     if operand.constant and items.table is not None:
         return _fold(op, (operand,), 0.0, items.table)
     rows = operand.rows or items.rows

@@ -77,18 +77,24 @@ def explanation_json(report: Report) -> dict[str, object]:
     answer = outcome.answer
     cells = [*(x.goal.cell for x in answer.goals), *(x.cell for x in answer.genes)][:_MOST_LABELLED]
 
+    def label(number: int, cell: Cell) -> str:
+        return report.label(cell) if number < _MOST_LABELLED else ""
+
     def constraint(number: int, state: ConstraintState) -> dict[str, object]:
         ends, values = report.price_ranges.get(state.rule), state[:-1]
-        label = report.label(report.source(state.rule)) if number < _MOST_LABELLED else ""
         holds = ends and [end if math.isfinite(end) else None for end in ends]
-        return {**dict(zip(state._fields, map(plain, values))), "label": label, "price_holds": holds}
+        return {
+            **dict(zip(state._fields, map(plain, values))),
+            "label": label(number, report.source(state.rule)),
+            "price_holds": holds,
+        }
 
     return {
         "constraints": [*starmap(constraint, enumerate(answer.constraints))],
-        "labels": {cell.key: label for cell in cells if (label := report.label(cell))},
+        "labels": {cell.key: text for cell in cells if (text := report.label(cell))},
         "reduced_costs": {cell.key: x for cell, x in report.reduced_costs.items()},
         "conflict": conflict
-        and [{"text": x.text, "label": report.label(x.cell), "move": x.move} for x in conflict.members],
+        and [{"text": x.text, "label": label(i, x.cell), "move": x.move} for i, x in enumerate(conflict.members)],
         "conflict_is_proved": conflict and conflict.is_proved,
         "runaways": [cell.key for cell in outcome.runaways],
         "standard_errors": fit and {cell.key: x for cell, x in fit.standard_errors.items()},

@@ -44,8 +44,8 @@ _NOTES = {
     Topic.UNDO_IS_CLEARED: "Writing to cells clears Excel's Undo list. Use Restore originals instead.",
     Topic.TRIALS_FAIL: "{amount:.0%} of random trials end in an error. {text}",
     Topic.LACKS_BOUND: "{cell} lacks a bound, which the classic method needs.",
-    Topic.NEARLY_EQUAL: "No values were found that meet {text} exactly. It is missed by {amount:.2g}, "
-    "which is within a millionth of its size, so it counts as met.",
+    Topic.NEARLY_EQUAL: "No values were found that meet {text} exactly. "
+    "So a constraint counts as met here if it is missed by less than a millionth of its size.",
     Topic.SOLVER_FAILED: "The solver broke down ({text}), so the other methods went on without it.",
 }
 _CHECKS = {

@@ -14,10 +14,12 @@ from sheetevolve.solvers.scaling import balancing_scales, moderate_scale
 
 _SMALLEST = 1e-12
 """HiGHS drops a coefficient below this, and then proves nothing about our model."""
+_NEGLIGIBLE = 1e-14
 _SECONDS_TO_FINISH = 5.0
 _STALLS = 2
 _MANY_ROWS = 10_000
-"""On a larger linear program the interior-point method is the quicker. It ends on a vertex too."""
+_LINKING_SHARE, _FEW_LINKING = 0.02, 30
+"""A column that is in this share of the rows links them."""
 _SETTINGS = {
     "output_flag": False,
     "mip_rel_gap": 1e-9,
@@ -73,6 +75,7 @@ def solve(formulation: Formulation, request: Request) -> Solution:
     low, high = np.array(variables.low)[is_used], np.array(variables.high)[is_used]
     matrix = matrix._replace(columns=(is_used.cumsum() - 1)[matrix.columns])
     program = Program(matrix, costs[is_used], low, high, formulation.is_integer[is_used])
+    program = program._replace(matrix=_without_negligible_terms(program))
     found = run(program, request)
     if found.status is Status.UNBOUNDED:  # which HiGHS may also say of a program with no answer at all
         found = run(program._replace(costs=program.costs * 0), request)
@@ -125,14 +128,16 @@ def run(program: Program, request: Request, rescales: bool = True) -> Run:
         _SETTINGS | (_ROUGH if request.is_rough else {}) | {"time_limit": max(request.seconds_left(), 0.01)}
     ).items():
         highs.setOptionValue(name, value)
-    if not program.is_integer.any() and len(sizes) > _MANY_ROWS and rescales:
+    if rescales and _suits_interior_points(program):
         highs.setOptionValue("solver", "ipm")
     highs.addVars(count, program.low / units, program.high / units)
     highs.changeColsCost(count, np.arange(count), program.costs * units / unit)
     highs.changeColsIntegrality(count, np.arange(count), program.is_integer.astype(np.uint8))
-    highs.addRows(
+    outcome = highs.addRows(
         len(sizes), matrix.low / sizes, matrix.high / sizes, len(weights), matrix.starts[:-1], matrix.columns, weights
     )
+    if outcome == highspy.HighsStatus.kError:  # a weight is too large for it
+        return Run(Status.STOPPED, None, -math.inf, np.zeros(len(sizes)), np.zeros(count))
     _watch(highs, request)
     highs.run()
     info, solution, statuses = highs.getInfo(), highs.getSolution(), highspy.HighsModelStatus
@@ -155,6 +160,25 @@ def run(program: Program, request: Request, rescales: bool = True) -> Run:
     if not solution.dual_valid:
         return Run(status, x, bound, np.zeros(len(sizes)), np.zeros(count))
     return Run(status, x, bound, np.array(solution.row_dual) * unit / sizes, np.array(solution.col_dual) * unit / units)
+
+
+def _without_negligible_terms(program: Program) -> Matrix:
+    """Those that are rounding error beside a step of a whole variable. They would only spoil the scaling."""
+    matrix, rows = program.matrix, program.matrix.rows
+    reach = np.abs(matrix.weights) * np.maximum(-program.low, program.high)[matrix.columns]
+    sizes = np.zeros(len(matrix.low))
+    np.maximum.at(
+        sizes, rows, np.where(program.is_integer[matrix.columns] & (reach < np.inf), np.abs(matrix.weights), 0.0)
+    )
+    is_kept = reach >= _NEGLIGIBLE * sizes[rows]
+    return Matrix.of_entries(rows[is_kept], matrix.columns[is_kept], matrix.weights[is_kept], matrix.low, matrix.high)
+
+
+def _suits_interior_points(program: Program) -> bool:
+    """A few capacities that link thousands of periods make each simplex step slow. With none, or many, it is ahead."""
+    rows = len(program.matrix.low)
+    linking = (np.bincount(program.matrix.columns) > _LINKING_SHARE * rows).sum()
+    return bool(rows > _MANY_ROWS and 0 < linking <= _FEW_LINKING and not program.is_integer.any())
 
 
 def _watch(highs: Any, request: Request) -> None:

@@ -22,7 +22,8 @@ from sheetevolve.solving.notes import Note
 from sheetevolve.solving.problem import Problem
 from sheetevolve.solving.scoring import Comparison, Scoring, Units, allowance, goal_cost
 
-_QUICK_TO_COMPILE = 1e6  # trials a second
+_QUICK_TO_COMPILE, _QUICK_TO_SAMPLE = 1e6, 5e4  # trials a second
+_SAMPLE, _SMALL_SAMPLE = 128, 8
 
 
 class Assessment(NamedTuple):
@@ -58,13 +59,17 @@ class Compiled:
     """For hard constraints, whatever the model's own."""
 
     @cached_property
+    def _outputs(self) -> Scorer:
+        return self.evaluator.compile(lambda readings: readings.outputs)
+
+    @property
     def outputs(self) -> Function:
         """(n, genes) to the model's cells."""
-        return self.evaluator.compile(lambda readings: readings.outputs).evaluate
+        return self._outputs.evaluate
 
     @cached_property
     def sampled_outputs(self) -> Floats:
-        return self.outputs(self.problem.sample(self.evaluator.sample_size))
+        return self.outputs(self.problem.sample(_SAMPLE if self._outputs.pace > _QUICK_TO_SAMPLE else _SMALL_SAMPLE))
 
     @cached_property
     def _units(self) -> Units:

@@ -32,7 +32,7 @@ class Topic(Enum):
     UNDO_IS_CLEARED = auto()
     TRIALS_FAIL = auto()  # amount: their share, text: the message if all do
     LACKS_BOUND = auto()  # cells
-    NEARLY_EQUAL = auto()  # text: the constraint, amount: its miss
+    NEARLY_EQUAL = auto()  # text: the constraint
     SOLVER_FAILED = auto()  # text: its message
 
 

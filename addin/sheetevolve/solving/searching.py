@@ -77,7 +77,7 @@ def with_time_left(options: Options, driver: Driver) -> Options:
 def with_rounded_equalities(found: Found) -> Found:
     """Equations whose numbers were typed to eight digits may agree to no more. If nothing else is missed, they hold."""
     compiled, problem = found.compiled, found.compiled.problem
-    if found.winner is None or found.driver.best.violation == 0 or not problem.space.real.any():
+    if found.winner is None or found.driver.best.violation == 0 or not problem.space.real.any() or found.driver.front():
         return found
     [exact], values = (
         compiled.assess(found.winner),
@@ -91,9 +91,11 @@ def with_rounded_equalities(found: Found) -> Found:
     if not missed or any(rule.constraint.relation != "=" for rule in missed):
         return found
     worst = max(missed, key=missed.__getitem__)
-    note = Note(Topic.NEARLY_EQUAL, text=worst.text, amount=missed[worst])
+    note = Note(Topic.NEARLY_EQUAL, text=worst.text)
     lenient = replace(compiled, least_tolerance=_TYPED_PRECISION, notes=(*compiled.notes, note))
-    return replace(found, compiled=lenient) if lenient.assess(found.winner)[0].violation == 0 else found
+    finalists = np.vstack((found.winner, found.driver.memory().population))
+    costs = [math.inf if x.violation else x.costs[0] for x in lenient.assess(finalists)]
+    return Found(lenient, found.driver, finalists[np.argmin(costs)]) if costs[0] < math.inf else found
 
 
 class _NoiseWatch:

@@ -87,7 +87,7 @@ class _Merger:
         for argument in self._arguments_to_try([*varying.values()]):
             functions = {place: x for place, operand in varying.items() if (x := self._as_function(operand, argument))}
             if len(functions) == len(varying):
-                result = _composed(definition, functions)
+                result = _greater_line(definition, functions) or _composed(definition, functions)
                 return self._as_linear(builder, result, argument) if result else None
         return None
 
@@ -127,6 +127,26 @@ class _Merger:
         return weighted_sum(parts)
 
 
+def _as_typed(crossing: float) -> float:
+    """Excel sees 15 digits, so a crossing is rounded to the threshold that was typed."""
+    return float(f"{crossing:.15g}")
+
+
+def _greater_line(definition: Definition, functions: dict[int, _Function]) -> _Function | None:
+    """A short cut for the commonest case: a MAX of two straight lines."""
+    if (
+        not isinstance(definition, Greatest)
+        or len(definition.operands) != 2
+        or any(x.bends for x in functions.values())
+    ):
+        return None
+    lines = [(functions[i].slope if i in functions else 0.0, x.constant) for i, x in enumerate(definition.operands)]
+    (slope, constant), (steeper, other_constant) = sorted(lines)
+    if not (kink := _unless_rounding(steeper - slope, abs(steeper))):
+        return None
+    return _Function(slope, constant, {_as_typed((constant - other_constant) / kink): {_Shape.KINK: kink}})
+
+
 def _crossings(definition: Definition, functions: dict[int, _Function], places: list[float]) -> list[float]:
     """Where a test changes its outcome, or a MAX its leader, between the places."""
     if not isinstance(definition, Greatest | Positive):
@@ -141,8 +161,7 @@ def _crossings(definition: Definition, functions: dict[int, _Function], places: 
     for first, second in combinations(lines, 2):
         for i, (middle, (a, a_slope), (b, b_slope)) in enumerate(zip(middles, first, second)):
             if slope := _unless_rounding(a_slope - b_slope, abs(a_slope) + abs(b_slope)):
-                # Excel sees 15 digits, so a crossing is rounded to the threshold that was typed.
-                x = float(f"{_unless_rounding(middle - (a - b) / slope, abs(middle)):.15g}")
+                x = _as_typed(_unless_rounding(middle - (a - b) / slope, abs(middle)))
                 if (i == 0 or x > places[i - 1]) and (i == len(places) or x < places[i]):
                     found.append(x)
     return found

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sheetevolve.formulation.space import Kind
 from sheetevolve.search.board import Member
 from sheetevolve.search.improving import improve
 from sheetevolve.search.protocol import Steps
@@ -35,7 +36,17 @@ class Descent(Member):
         if math.isfinite(board.floor):
             yield from self._raise_floor()
         if (board.is_slow or board.space.real.any()) and not board.pieces:
+            if board.best.violation and board.route.local and board.route.local.is_sparse:
+                yield from self._try_corners()
             board.note_restart((yield from improve(board, board.best)))
+
+    def _try_corners(self) -> Steps[None]:
+        """Making everything as large as allowed, or as small, is often feasible, and a far better start."""
+        space = self.board.space
+        corners = np.where(np.isfinite([space.low, space.high]), [space.low, space.high], space.start)
+        corners = np.where(space.of_kind(Kind.REAL), corners, space.start)
+        if (corner := (yield corners).best(corners)).violation == 0:
+            self.board.note(corner)
 
     def _raise_floor(self) -> Steps[None]:
         board, residuals = self.board, self.board.knowledge.residuals

@@ -26,7 +26,6 @@ from sheetevolve.graph.primitives import Op
 _MOST_READ = 12
 """The variables that one curve may depend on. Its second derivatives are a dense block of that size."""
 _FUNCTIONS: dict[object, Callable[..., Any]] = {
-    Balance: lambda x: x,
     Product: operator.mul,
     "square": lambda x, _: x**2,
     Greatest: casadi.fmax,
@@ -64,7 +63,7 @@ class Lifted:
         self.curves: dict[int, Definition] = {}
         """Written out by CasADi."""
         self.sums: dict[int, Linear] = {}
-        """Too long for that. Each is a variable, with an equation."""
+        """Balances, and operands too long for that. Each is a variable, with an equation."""
         self.outside: dict[int, Definition] = {}
         """Unknown to CasADi. Each is a variable too, and its equation calls back to us."""
         self.held: set[int] = set()
@@ -90,12 +89,12 @@ class Lifted:
             self.held.add(j)
             self.steps.update({j: definition} if support else {})
             self._supports[j] = frozenset()
+        elif isinstance(definition, Balance):
+            self.sums[j] = definition.operands[0]
         elif _function_of(definition) is None:
             self.outside[j] = definition
         elif len(support) <= _MOST_READ:
             self.curves[j], self._supports[j] = definition, support
-        elif isinstance(definition, Balance):
-            self.sums[j] = definition.operands[0]
         else:
             operands = tuple(self._shortened(builder, operand) for operand in definition.operands)
             self.curves[j] = builder.definitions[j] = replace(definition, operands=operands)

@@ -29,6 +29,8 @@ class Evolution(Member):
         lenient = board.has_equalities and bool(space.real.any())
         leaders = yield from evolve(space, islands, generations, board.repair, lenient, board.floor, board.rng)
         yield from self._improve_leaders(leaders, islands, started)
+        if board.at_floor(board.best):
+            return
         earlier = board.best
         yield from self._polish_best()
         yield from self._hop_from_best(islands, started)
