@@ -182,7 +182,7 @@ def test_each_limit_refuses_under_a_cap_on_memory_and_time(make_book, tmp_path):
         with_formula("=SUM(_xlfn.SEQUENCE(1000000,10000))"): "more than 1,000,000 items",
         with_formula("=SUMPRODUCT(D:D*9:9)"): "more than 1,000,000 items",
         with_formula("=Loop", Loop="Loop+1"): "Sheet!C1 uses the name Loop",
-        with_formula("=" + "A1+" * 2700 + "1"): "feasible",
+        with_formula("=" + "A1+" * 2700 + "1"): "optimal",
         outside: "B1 is empty",
     }
     run = subprocess.run([sys.executable, "-c", CAPPED, *cases], capture_output=True, text=True, timeout=300)

@@ -81,7 +81,8 @@ def test_nyse2_equals_enumeration():
     series = [prices[days - back, column] for back in range(10) for column in range(3)]
     signals = np.array([first > second for first, second in itertools.product(series, repeat=2)], float)
     gains = (signals * np.diff(prices[:, 2])[days]) @ signals.T
-    assert sheetevolve.solve(SAMPLE, "NYSE2").fitness == pytest.approx(gains.max())
+    result = sheetevolve.solve(SAMPLE, "NYSE2")
+    assert (result.status, result.fitness) == ("optimal", pytest.approx(gains.max()))
 
 
 def test_camping_trip_equals_a_linear_program():

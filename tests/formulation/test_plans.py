@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import linprog
 
 import sheetevolve
+from sheetevolve.search.protocol import Stop
 from tests.conftest import NO_HURRY
 from tests.solving.test_search_cases import column
 
@@ -93,3 +94,12 @@ def test_the_mean_of_the_worst_scenarios(make_book):
         [(0, 1)] * 5 + [(None, None)] + [(0, None)] * 120,
     )
     assert (result.status, result.fitness, result.route.switches) == ("optimal", pytest.approx(best.fun), 0)
+
+
+def test_the_mean_beyond_a_percentile_is_linear_and_ends_with_the_solver(make_book):
+    returns = np.random.default_rng(4).normal(2, 9, (60, 5)).round(2)
+    cells = {f"{x}{t + 2}": value for t, row in enumerate(returns.tolist()) for x, value in zip("ABCDE", row)}
+    cells |= {f"F{t}": f"=SUMPRODUCT(A$1:E$1,A{t}:E{t})" for t in range(2, 62)}
+    cells |= {"G1": '=AVERAGEIF(F2:F61,"<="&PERCENTILE(F2:F61,0.1))', "G2": "=SUM(A1:E1)"}
+    result = solve(make_book(cells), maximize="G1", integer="A1:E1=0..40", subject_to="G2=40")
+    assert (result.solver, result.route.switches, result.conclusion.stop) == ("highs", 0, Stop.RESTATED)

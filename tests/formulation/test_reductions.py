@@ -54,7 +54,7 @@ MODELS = {
     ],
     "tail_sums": [("SUM(LARGE(C1:C6,{{1,2,3}}))", "{a}"), ("AVERAGE(SMALL(C1:C6,{{1,2}}))+{a}", "{b}")],
     "tails": [("SUM(SMALL(C1:C6,{{1,2,3,4}}))", "{a}"), ("{a}", "AVERAGE(LARGE(C1:C6,{{1,2}}))")],
-    "tight_bounds": [("IF({a}>0,{n},0)-IF(A2>=2,9,0)", "1.1*A2-2.2+{limit}")],
+    "tight_bounds": [("IF({a}>0,{n},0)-IF(A2>=2,9,0)", "MAX(1.1*A2-2.2,A1-1)+{limit}")],
 }
 """For each reduction, a fitness and a constraint's cell. The letters stand for random linear formulas."""
 TWISTS = {

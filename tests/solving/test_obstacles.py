@@ -12,7 +12,7 @@ GENES = {"maximize": "B1", "real": "A1:A2=0..9"}
     [
         ("=NORM.S.DIST(A1-A2,TRUE)", "no exact solver knows", "=1/(1+EXP(1.7*(A2-A1)))"),
         ("=IF(A1>0,LN(A1),0)*SIN(A2)", "steps around", "=LN(A1+0.001)*SIN(A2)"),
-        ("=SIN(A2)-1/(1+EXP(9*A1))", "can pass 1E+19", "=SIN(A2)-1/(1+EXP(A1))"),
+        ("=SIN(A2)+A1-1/(1+EXP(9*A1))", "can pass 1E+19", "=SIN(A2)+A1-1/(1+EXP(A1))"),
         ('=AVERAGEIF(D1:D4,"<="&PERCENTILE(D1:D4,0.4))', "where some tie", "=AVERAGE(SMALL(D1:D4,{1,2}))"),
     ],
 )

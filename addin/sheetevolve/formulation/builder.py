@@ -110,8 +110,8 @@ class Builder:
         definition = None if j is None else self.definitions.get(j)
         return definition if isinstance(definition, kind) else None
 
-    def warn(self, reason: str) -> None:
-        self.caveats.append(Caveat(self.origin, reason))
+    def warn(self, reason: str, is_slight: bool = False) -> None:
+        self.caveats.append(Caveat(self.origin, reason, is_slight=is_slight))
 
     def require(self, excess: Linear, when: Linear = ONE, most_excess: float = math.inf, margin: float = 0.0) -> None:
         """That `excess` is at most 0 where the flag `when` is 1; with a margin, that it is below 0."""
@@ -137,7 +137,7 @@ class Builder:
 
     def greatest(self, *items: Linear) -> Linear:
         spans = [*map(self.span, items)]
-        leader = max(range(len(items)), key=lambda i: spans[i][0])
+        leader = max(range(len(items)), key=spans.__getitem__)
         rivals = [item for i, item in enumerate(items) if i == leader or spans[i][1] > spans[leader][0]]
         if len(rivals) == 2 and not rivals[0].terms.keys().isdisjoint(rivals[1].terms):
             low, high = self.span(rivals[0] - rivals[1])
@@ -211,6 +211,8 @@ class Builder:
     def tail(self, items: tuple[Linear, ...], count: int) -> Linear:
         if count in (0, len(items)):
             return total(items[:count])
+        if 2 * count > len(items):  # a solver is far quicker with the few that are left out
+            return total(items) + self.tail(tuple(-item for item in items), len(items) - count)
         return self.greatest(*items) if count == 1 else self.define(Tail(items, count))
 
     def product(self, a: Linear, b: Linear) -> Linear:
@@ -266,6 +268,8 @@ class Builder:
         """Folded anew, after an operand has become constant. None if that makes no difference to its kind."""
         operands = definition.operands
         match definition:
+            case Balance():
+                return operands[0]
             case Positive():
                 return self.is_positive(*operands)
             case Choice():

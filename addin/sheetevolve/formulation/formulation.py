@@ -40,6 +40,8 @@ class Caveat(NamedTuple):
     reason: str
     """It follows that cell's name, and ends with a remedy. {} stands for the cell of `gene`."""
     gene: int = 0
+    is_slight: bool = False
+    """Whether only a rare candidate escapes the bound, so that a search for one would be time lost."""
 
 
 @dataclass(frozen=True)

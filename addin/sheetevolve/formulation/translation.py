@@ -6,6 +6,7 @@ An error is ignored, which can only let more candidates in, unless the model cat
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,14 @@ from sheetevolve.formulation.definitions import Curve, Ranked, Special, Table, U
 from sheetevolve.formulation.extraction import NONLINEAR, SHARED_SUM, SHORT, extract
 from sheetevolve.formulation.formulation import NO_NODE, Domain, Formulation, Variables
 from sheetevolve.formulation.linear import ONE, ZERO, Linear, as_linear, total, variable
-from sheetevolve.formulation.space import Floats, Kind, Space
+from sheetevolve.formulation.space import Flags, Floats, Kind, Space
 from sheetevolve.formulation.tabulating import Parts, tables_for_a_solver
 from sheetevolve.formulation.tightening import tightened
-from sheetevolve.graph.flat import Flat
+from sheetevolve.graph.flat import Flat, Indices
 from sheetevolve.graph.primitives import PRIMITIVES, Fails, Op
 from sheetevolve.graph.ranges import Interval
 from sheetevolve.graph.simplifying import NONE
+from sheetevolve.jit import jit
 
 _SENTINEL = 1e300
 """MIN and MAX use a number beyond this for a cell that does not count."""
@@ -108,7 +110,6 @@ class _Translator:
         self.builder.constraints += start.constraints
         self._values: dict[int, Linear] = {}
         """Of the shared sums and the nonlinear nodes, by their numbers in the extraction."""
-        self._failures: dict[int, Linear] = {}
         self._lists: dict[int, tuple[Linear, ...] | None] = {}
         self._sorted_bounds: dict[int, list[Interval]] = {}
         """For each list of items, the interval of each rank."""
@@ -293,6 +294,16 @@ class _Translator:
             self._sorted_bounds[id(items)] = [*zip(sorted(lows), sorted(highs))]
         return self.builder.define(Ranked(items, rank), self._sorted_bounds[id(items)][rank])
 
+    @cached_property
+    def _failures(self) -> dict[int, Linear]:
+        """Those found so far. Most nodes have no error beneath them, and are settled at once."""
+        flat = self._flat
+        risky = {op for op in Op if PRIMITIVES[op].fails is Fails.SOMETIMES} - {Op.CONSTANT, Op.INPUT}
+        may_fail = np.isin(flat.ops, [Op.LIST, *risky]) | ((flat.ops == Op.CONSTANT) & np.isnan(flat.numbers))
+        may_fail[[x for x, table in self._tables.items() if np.isnan(table).any()]] = True
+        _pass_upward(flat.operands, may_fail)
+        return dict.fromkeys(np.flatnonzero(~may_fail).tolist(), ZERO)
+
     def _failure(self, top: int) -> Linear:
         """1 where the node is an error. Overflow is set aside."""
         waiting = [top]
@@ -339,6 +350,14 @@ class _Translator:
         if op is Op.NTH and not first.terms and 0 <= first.constant < len(self._present(nodes[1]) or ()):
             return ZERO
         return builder.define(Unknown((), Op.FAILED, x), (0.0, 1.0), is_whole=True)
+
+
+@jit("void(i4[:, ::1], b1[::1])")
+def _pass_upward(operands: Indices, marks: Flags) -> None:
+    """Marks each node that reads a marked one."""
+    for x in range(len(marks)):
+        for y in operands[x]:
+            marks[x] = marks[x] or (y != NONE and marks[y])
 
 
 _OPS = {int(op): op for op in Op}  # an enum's members are slow to look up

@@ -10,7 +10,7 @@ _WORDS = {
     Stop.AT_FLOOR: "the fitness cannot get any better",
     Stop.RESTARTS_AGREE: "independent restarts agree, and more search has found nothing better",
     Stop.NO_PROGRESS: "a long search has found nothing better",
-    Stop.RESTATED: "a solver, given the model's IF, MIN and MAX as switches, found nothing better",
+    Stop.RESTATED: "a solver, given the model as a linear one, found nothing better",
     Stop.SHORT_OF_PROOF: "the linear solver stopped short of a proof",
     Stop.ALL_TRIED: "every possible candidate was tried",
     Stop.SOME_UNSCORED: "every possible candidate was tried, though only Excel could calculate some of them",

@@ -114,9 +114,12 @@ class Route:
     @property
     def is_a_simulation(self) -> bool:
         """Whether a few real genes feed very many switches or curves."""
+        return bool(self._space.size <= PARAMETERS.few_genes and self._space.real.any() and self.branches_widely)
+
+    @property
+    def branches_widely(self) -> bool:
+        """Whether the exact solver would get far more switches or curves than there are genes."""
         (usual, for_a_gene), genes = PARAMETERS.usual_switches, self._space.size
-        if genes > PARAMETERS.few_genes or not self._space.real.any():
-            return False
         has_many_curves = not self.is_linearised and self._curves > PARAMETERS.usual_curves * genes
         return has_many_curves or self.switches > usual + for_a_gene * genes
 
@@ -138,10 +141,9 @@ class Route:
         is_smooth = self._space.real.all() and self._knowledge.is_smooth and not self.is_linearised
         return self._curves * PARAMETERS.seconds_a_curve if is_smooth else 0.0
 
-    @property
-    def solver(self) -> str | None:
-        """The name of the one that has the main part in the search."""
-        if (self.has_started or (self.is_due(0.0) and not self.is_convex)) and self.exact:
+    def solver(self, has_run: bool) -> str | None:
+        """The name of the one that has the main part in the search. A run may end before an exact one starts."""
+        if (self.has_started if has_run else self.is_due(0.0) and not self.is_convex) and self.exact:
             return self.exact.name
         is_smooth = self._knowledge.is_smooth or self.is_convex
         return self.local.name if self.local and (is_smooth or self.local.is_sparse) else None

@@ -30,12 +30,12 @@ def planned_route(compiled: Compiled) -> Route | None:
     )
 
 
-def _needs_no_solver(compiled: Compiled) -> bool:
-    return not compiled.knowledge.is_linear and is_enumerable(compiled.problem.space, compiled.objective.pace)
+def _needs_no_solver(compiled: Compiled, route: Route) -> bool:
+    return not compiled.knowledge.is_linear and is_enumerable(compiled.problem.space, compiled.objective.pace, route)
 
 
-def solver_of(compiled: Compiled, route: Route | None) -> str | None:
-    return None if route is None or _needs_no_solver(compiled) else route.solver
+def solver_of(compiled: Compiled, route: Route | None, has_run: bool = False) -> str | None:
+    return None if route is None or _needs_no_solver(compiled, route) else route.solver(has_run)
 
 
 def obstacles_of(compiled: Compiled, route: Route | None, cost: float = math.inf) -> list[Obstacle]:
@@ -51,7 +51,7 @@ def obstacles_of(compiled: Compiled, route: Route | None, cost: float = math.inf
         return [
             Obstacle(cell, "draws random numbers, so the fitness is an estimate. Put a table of draws in its place")
         ]
-    if _needs_no_solver(compiled):
+    if _needs_no_solver(compiled, route):
         return []
     if not compiled.knowledge.is_known:
         causes = [note.obstacle for note in compiled.notes if note.obstacle]

@@ -125,7 +125,7 @@ class Outcome:
     @property
     def solver(self) -> str | None:
         """The exact or local solver that got the model."""
-        return solver_of(self.compiled, self.route)
+        return solver_of(self.compiled, self.route, has_run=True)
 
     @cached_property
     def obstacles(self) -> list[Obstacle]:

@@ -95,7 +95,7 @@ def apply(formulation: Formulation) -> Formulation:
         family, passes, is_first = sums[j]
         if not is_first:
             return ZERO
-        builder.warn(_TIES)
+        builder.warn(_TIES, is_slight=True)
         greatest = family.passing if family.passes_greatest else len(family.items) - family.passing
         tail = builder.tail(family.items, greatest)
         return tail if passes == family.passes_greatest else total(family.items) - tail

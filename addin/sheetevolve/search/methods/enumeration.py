@@ -8,6 +8,7 @@ import numpy as np
 from sheetevolve.formulation.space import Floats, Kind, Space, Wholes
 from sheetevolve.search.board import Member
 from sheetevolve.search.protocol import Conclusion, Steps, Stop
+from sheetevolve.search.routing import Route
 
 _COUNTABLE_DIGITS, _COUNTABLE_ITEMS = 15, 20
 """Beyond these a count is far too large to try, and working it out could overflow."""
@@ -17,6 +18,8 @@ _COUNTABLE_DIGITS, _COUNTABLE_ITEMS = 15, 20
 class EnumerationParameters:
     seconds: float = 0.3
     """The nominal seconds that trying everything may take."""
+    seconds_to_spare_a_solver: float = 3.0
+    """The same, where an exact solver would be slower still."""
     always_tried: int = 500
     """So many candidates are tried, however slow the model."""
     most_tried: int = 4_000_000
@@ -32,15 +35,20 @@ PARAMETERS = EnumerationParameters()
 
 class Enumeration(Member):
     def suits(self) -> bool:
-        return is_enumerable(self.board.space, self.board.objective.pace)
+        return is_enumerable(self.board.space, self.board.objective.pace, self.board.route)
 
     def turn(self) -> Steps[Conclusion]:
         yield from try_everything(self.board.space)
         return Conclusion(Stop.ALL_TRIED)
 
 
-def is_enumerable(space: Space, pace: float) -> bool:
-    return candidate_count(space) <= min(max(pace * PARAMETERS.seconds, PARAMETERS.always_tried), PARAMETERS.most_tried)
+def is_enumerable(space: Space, pace: float, route: Route) -> bool:
+    def can_try_all(seconds: float) -> bool:
+        return candidate_count(space) <= min(max(pace * seconds, PARAMETERS.always_tried), PARAMETERS.most_tried)
+
+    return can_try_all(PARAMETERS.seconds) or (
+        can_try_all(PARAMETERS.seconds_to_spare_a_solver) and route.branches_widely
+    )
 
 
 def candidate_count(space: Space) -> float:

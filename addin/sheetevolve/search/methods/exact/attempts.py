@@ -75,13 +75,10 @@ class Attempts:
                 return self._proof(solution)
             if solution.status is not Status.OPTIMAL or not self._route.is_linearised:
                 return None
-            if not is_whole_model and self._reaches(self.best, final.cost_of(solution.bound)):
-                is_sound = not self._route.caveats(self.best.cost)
-                return (
-                    Conclusion(Stop.SHORT_OF_PROOF if is_linear else Stop.RESTATED, point=self.best)
-                    if is_sound
-                    else None
-                )
+            caveats = self._route.caveats(self.best.cost)
+            if (caveats or not is_whole_model) and self._reaches(self.best, final.cost_of(solution.bound)):
+                stop = Stop.SHORT_OF_PROOF if is_linear else Stop.RESTATED
+                return Conclusion(stop, point=self.best) if all(x.is_slight for x in caveats) else None
             narrower, loses_nothing = self._without(final, solution.points[-1])
             if narrower is None:
                 return None

@@ -53,7 +53,10 @@ class Exact(Member):
         if not board.knowledge.is_linear:
             if Enumeration(board).suits() or not route.is_due(0.0):
                 return None
-            if not route.is_linearised and (board.space.real.all() or board.space.size <= PARAMETERS.many_genes):
+            # A run that counts generations may be over before a local search has even met the constraints.
+            can_wait = not (board.counts_generations and board.best.violation) or route.is_convex
+            is_helped = board.space.real.all() or board.space.size <= PARAMETERS.many_genes
+            if not route.is_linearised and is_helped and can_wait:
                 return None
         return (yield from self.break_in())
 
