@@ -1,11 +1,15 @@
 """Small twins of everyday plans, each against SciPy on the same model written by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import linprog
 
 import sheetevolve
+from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.protocol import Stop
+from sheetevolve.solvers import highs
 from tests.conftest import NO_HURRY
 from tests.solving.test_search_cases import column
 
@@ -103,3 +107,17 @@ def test_the_mean_beyond_a_percentile_is_linear_and_ends_with_the_solver(make_bo
     cells |= {"G1": '=AVERAGEIF(F2:F61,"<="&PERCENTILE(F2:F61,0.1))', "G2": "=SUM(A1:E1)"}
     result = solve(make_book(cells), maximize="G1", integer="A1:E1=0..40", subject_to="G2=40")
     assert (result.solver, result.route.switches, result.conclusion.stop) == ("highs", 0, Stop.RESTATED)
+
+
+def test_a_solver_that_ends_after_its_deadline_has_its_answer_scored(make_book, monkeypatch):
+    solve_in_time = highs.solve
+
+    def solve_late(formulation, request):
+        solution = solve_in_time(formulation, replace(request, seconds_left=lambda: NO_HURRY))
+        monkeypatch.setattr(Exact, "_seconds_left", lambda self: 0.0)
+        return solution
+
+    late = replace(highs.SOLVER, solve=solve_late)
+    monkeypatch.setattr("sheetevolve.search.routing.exact_solver_for", lambda formulation: late)
+    result = solve(make_book({"B1": "=A1+2*A2"}), maximize="B1", real="A1:A2=0..9")
+    assert (result.status, result.fitness) == ("optimal", 27)

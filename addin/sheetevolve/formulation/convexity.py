@@ -27,10 +27,12 @@ def is_convex(formulation: Formulation) -> bool:
     forms = _Forms(formulation)
     # A product that a quadratic form accounts for is left out of what is judged one definition at a time.
     goal = forms.remainder(net_goal(formulation), is_down=True, is_up=False)
-    rows = [
-        replace(row, expression=forms.remainder(row.expression, row.high < math.inf, row.low > -math.inf))
-        for row in formulation.constraints
-    ]
+    rows = []
+    for row in formulation.constraints:
+        rest = forms.remainder(row.expression, row.high < math.inf, row.low > -math.inf)
+        if forms.has_a_saddle(rest):
+            return False
+        rows.append(replace(row, expression=rest))
     norms = {j for j, definition in definitions.items() if forms.is_norm(definition)}
     others = {j: definition for j, definition in definitions.items() if j not in norms}
     pushes = pushes_of(replace(formulation, goal=goal, constraints=rows, definitions=others))
@@ -62,11 +64,14 @@ class _Forms:
     def remainder(self, linear: Linear, is_down: bool, is_up: bool) -> Linear:
         """Without its products, if together they curve the right way."""
         products = {j: weight for j, weight in linear.terms.items() if j in self._products}
-        if is_down == is_up or all(self._products[j].is_square for j in products):
+        if is_down == is_up or not self.has_a_saddle(linear):
             return linear
         if not self._is_semidefinite(Linear(products) * (1.0 if is_down else -1.0), with_constants=False):
             return linear
         return Linear({j: weight for j, weight in linear.terms.items() if j not in products})
+
+    def has_a_saddle(self, linear: Linear) -> bool:
+        return any(j in self._products and not self._products[j].is_square for j in linear.terms)
 
     def is_norm(self, definition: Definition) -> bool:
         """A distance or a standard deviation: the root of a quadratic that is never negative."""

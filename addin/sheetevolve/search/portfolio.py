@@ -71,6 +71,7 @@ PARAMETERS = PortfolioParameters()
 
 @dataclass
 class _Turn:
+    member: Member
     steps: Steps[Conclusion | None]
     scores: Scores | None = None
     """Those that it has yet to be told."""
@@ -128,7 +129,7 @@ class Portfolio(Method):
         for opener in (kind(board) for kind in OPENERS):
             if opener.suits():
                 self._members.append(opener)
-                if conclusion := (yield from self._go_on(_Turn(opener.turn()))):
+                if conclusion := (yield from self._go_on(_Turn(opener, opener.turn()))):
                     return conclusion
         board.has_opened = True
         if not board.at_floor(board.best) and (conclusion := (yield from self._take_turns())):
@@ -146,7 +147,7 @@ class Portfolio(Method):
         while not board.at_floor(board.best):
             member = min(spent, key=lambda x: spent[x] / x.share / (PARAMETERS.leaders_share if x is leader else 1))
             before, started = board.best, board.total_effort()
-            turn = paused.pop(member, None) or _Turn(member.turn())
+            turn = paused.pop(member, None) or _Turn(member, member.turn())
             board.others_effort = started - spent[member]
             if conclusion := (yield from self._go_on(turn, started + member.longest_spell)):
                 return conclusion
@@ -183,7 +184,7 @@ class Portfolio(Method):
     def _go_on(self, turn: _Turn, until: float = math.inf) -> Steps[Conclusion | None]:
         """With a member's turn until it ends, or the effort reaches `until`. Another member may break in."""
         while self._board.total_effort() < until:
-            for member in self._members:
+            for member in (x for x in self._members if x is not turn.member):
                 if member.wants_to_break_in() and (conclusion := (yield from self._uncounted(member.break_in()))):
                     return conclusion
             try:

@@ -155,12 +155,11 @@ class Route:
             return []
         if knowledge.is_tall and not (self.has_started or self.is_due(0.0)):
             return [Caveat(NO_NODE, _A_FIT if self._is_a_fit else _TOO_MANY)]
-        found = self.caveats(cost)
-        if not self.exact and not found:
-            found.append(Caveat(NO_NODE, _A_FIT if self._is_a_fit else _IN_PIECES))
-        elif self.exact and not (self.has_started or self.is_due(0.0)):
-            found.append(Caveat(NO_NODE, _TOO_MANY))
-        return found
+        if not self.exact:
+            return self.caveats(cost) or [Caveat(NO_NODE, _A_FIT if self._is_a_fit else _IN_PIECES)]
+        if self.has_started or self.is_due(0.0):
+            return self.caveats(cost)
+        return [*(obstacles_in(knowledge.formulation) if knowledge.formulation else []), Caveat(NO_NODE, _TOO_MANY)]
 
     def caveats(self, cost: float) -> list[Caveat]:
         """The obstacles that would void the exact solver's bound, or that leave it none."""

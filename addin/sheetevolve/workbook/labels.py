@@ -36,13 +36,14 @@ def _headings(book: Workbook, cell: Cell, adjustable: Sequence[Area], is_in_a_ro
     """
 
     def is_heading(place: Cell) -> bool:
-        text = book.values.get(place)
+        if not isinstance(text := book.values.get(place), str):
+            return False
         is_typed = place not in book.formulas and not any(area.holds(place) for area in adjustable)
-        return isinstance(text, str) and is_typed and any(map(str.isalnum, text))
+        return is_typed and any(map(str.isalnum, text))
 
     to_the_left = (cell._replace(column=column) for column in range(cell.column - 1, 0, -1)[:_REACH_LEFT])
     found, is_past_a_gap = [*islice(filter(is_heading, to_the_left), 1)], False
-    for above in (cell._replace(row=row) for row in range(cell.row - 1, 0, -1)[:_REACH_UP]):
+    for above in (Cell(cell.sheet, row, cell.column) for row in range(cell.row - 1, 0, -1)[:_REACH_UP]):
         beside = (above._replace(column=above.column + side) for side in (-1, 1))
         if is_heading(above) and (not is_past_a_gap or any(map(is_heading, beside))):
             found.append(above)

@@ -58,7 +58,9 @@ class Multistart(Member):
         if board.space.real.all():
             board.note_restart(found)
         board.note(found)
-        for _ in range(PARAMETERS.kicks):
+        # On a large model a descent is dear. While every restart agrees, it is better spent on another.
+        has_one_basin = board.agreeing(board.best) == len(board.finalists) and board.space.real.all()
+        for _ in range(0 if has_one_basin and board.space.size > PARAMETERS.many_genes else PARAMETERS.kicks):
             if not board.at_floor(board.best):
                 board.note((yield from self._descend(self._kicked(board.best.genes), is_near=True)))
 
