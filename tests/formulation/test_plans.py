@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import linprog
 
 import sheetevolve
+from sheetevolve.search import routing
 from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.protocol import Stop
 from sheetevolve.solvers import highs
@@ -121,3 +122,12 @@ def test_a_solver_that_ends_after_its_deadline_has_its_answer_scored(make_book, 
     monkeypatch.setattr("sheetevolve.search.routing.exact_solver_for", lambda formulation: late)
     result = solve(make_book({"B1": "=A1+2*A2"}), maximize="B1", real="A1:A2=0..9")
     assert (result.status, result.fitness) == ("optimal", 27)
+
+
+def test_a_solver_that_could_not_be_of_use_in_the_time_is_not_started(make_book, monkeypatch):
+    book = make_book({"B1": "=SUMPRODUCT(ABS(A1:A12-A2:A13-1))+ABS(A1-3.5)"})
+    model = {"minimize": "B1", "integer": "A1:A13=-99..99", "generations": 3}
+    assert solve(book, **model).solver == "highs"
+    monkeypatch.setattr(routing, "PARAMETERS", routing.PARAMETERS._replace(seconds_a_whole_part=NO_HURRY))
+    hurried = solve(book, **model)
+    assert hurried.solver is None and "Allow more time" in hurried.obstacles[0].reason

@@ -13,6 +13,7 @@ from sheetevolve.formulation.formulation import Formulation
 from sheetevolve.formulation.linear import ZERO, Linear
 from sheetevolve.formulation.reducing import simplified
 from sheetevolve.formulation.space import Kind
+from sheetevolve.search.protocol import Stop
 from sheetevolve.solvers.choosing import solve_exactly
 from sheetevolve.solvers.exact import Request, Solution, Status
 from sheetevolve.solving.compiled import Compiled
@@ -20,7 +21,7 @@ from sheetevolve.solving.outcome import Outcome
 from sheetevolve.workbook.address import Cell
 from sheetevolve.workbook.values import display
 
-_SECONDS = 10.0
+_SECONDS, _HURRIED_SECONDS = 10.0, 1.0
 _MOST_MEASURED = 30
 
 
@@ -46,9 +47,11 @@ def conflict_of(outcome: Outcome) -> Conflict:
     missed = [x.rule for x in outcome.answer.constraints if x.state == "missed" and x.rule.hard]
     cells = outcome.problem.cells
     unproved = Conflict([Member(rule.text, cells.source(rule.left)) for rule in missed], False)
-    if (found := _as_rows(outcome.compiled)) is None:
+    # A search that was cut short is no sign of a conflict, and its user is waiting.
+    is_hurried = outcome.conclusion.stop in (Stop.TIME_LIMIT, Stop.INTERRUPTED)
+    if (found := _as_rows(outcome.compiled, only_if_linear=is_hurried)) is None:
         return unproved
-    (fixed, members), deadline = found, time.monotonic() + _SECONDS
+    (fixed, members), deadline = found, time.monotonic() + (_HURRIED_SECONDS if is_hurried else _SECONDS)
     rows = [*members.values()]
 
     def solve(chosen: Sequence[Row], clears_tests: bool = False) -> Solution | None:
@@ -87,16 +90,16 @@ def _smallest(hold: Callable[[Sequence[int]], bool], kept: list[int], rest: list
     return needed + (_smallest(hold, kept + needed, first) if not needed or hold(kept + needed) else [])
 
 
-def _as_rows(compiled: Compiled) -> tuple[Formulation, dict[Member, Row]] | None:
+def _as_rows(compiled: Compiled, only_if_linear: bool) -> tuple[Formulation, dict[Member, Row]] | None:
     """The formulation without what the user can change, and a row for each such thing."""
     problem, knowledge, rules = compiled.problem, compiled.knowledge, compiled.problem.cells.rules
-    linear, stated = knowledge.linear_part, knowledge.as_stated()
-    if linear is None or stated is None:
+    if (linear := knowledge.linear_part) is None or problem.space.parts(Kind.ORDER):
         return None
     is_linear = sum(type(row) is Row and row.rule >= 0 for row in linear.constraints) == sum(
         rule.hard for rule in rules
     )
-    whole = linear if is_linear else stated
+    if (whole := linear if is_linear else None if only_if_linear else knowledge.as_stated()) is None:
+        return None
     hard = sorted((row for row in whole.constraints if type(row) is Row and row.rule >= 0), key=lambda row: row.rule)
     members = {Member(rules[row.rule].text, problem.cells.source(rules[row.rule].left)): row for row in hard}
     fixed = replace(whole, goal=ZERO, constraints=[row for row in whole.constraints if row.rule < 0])

@@ -77,6 +77,8 @@ class Knowledge:
     may_jump = True
     is_tall = False
     """Whether so few genes feed so many formulas that trials are cheap beside a formulation."""
+    is_cheap_to_formulate = False
+    """Whether a formulation repays its time even if no exact solver is to run."""
     nonlinear_parts = 0
     has_curves = False
     counted: tuple[int, ...] = ()
@@ -162,6 +164,10 @@ class GraphKnowledge(Knowledge):
         return self.space.size <= _FEW_GENES and self.nonlinear_parts > _TALL[0] + _TALL[1] * self.space.size
 
     @cached_property
+    def is_cheap_to_formulate(self) -> bool:
+        return not self.is_tall and bool(self.space.real.any() or self.nonlinear_parts <= _TALL[0])
+
+    @cached_property
     def unread(self) -> Flags:
         unread = np.ones(self.space.size, bool)
         unread[self._flat.numbers[self._flat.ops == Op.INPUT].astype(int)] = False
@@ -215,7 +221,7 @@ class GraphKnowledge(Knowledge):
     @cached_property
     def gene_rows(self) -> Sequence[Row]:
         has_rules = any(limit.price == math.inf for limit in self._limits)
-        source = has_rules and ((not self.is_tall and self.formulation) or self.linear_part)
+        source = has_rules and ((self.is_cheap_to_formulate and self.formulation) or self.linear_part)
         return [*(_on_genes(source) if source else ()), *budget_rows(self.space)]
 
     @cached_property

@@ -41,7 +41,10 @@ class Board:
         self.repair = Repair(space, self.knowledge.gene_rows)
         details = objective.details
         problem = LocalProblem(self.knowledge, details, self.seconds_left, self.add_work) if details else None
-        self.route, self.projection = Route(self.knowledge, problem), Projection(problem) if problem else None
+        self.route, self.projection = (
+            Route(self.knowledge, problem, options.time_limit),
+            Projection(problem) if problem else None,
+        )
         self.is_constrained = bool(details and len(details.prices))
         self.has_equalities = bool(details and details.is_equality.any())
         self.has_free_reals = len(space.free_reals) > 0

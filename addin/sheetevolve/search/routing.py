@@ -29,6 +29,8 @@ class RoutingParameters(NamedTuple):
     seconds_a_curve: float = 2e-3
     seconds_in_a_simulation: float = 1.5e-2
     """For each switch or curve. Branching gets nowhere there."""
+    seconds_a_whole_part: float = 1e-3
+    """For each nonlinear part of a model of whole genes, a solver needs so much of the time limit to be of any use."""
     few_genes: int = 300
     usual_switches: tuple[int, int] = 20, 3
     """So many, and so many more for each gene. A model of few genes that has more is a simulation."""
@@ -44,6 +46,7 @@ _A_FIT = (
     "A fit that is linear in them is proved"
 )
 _IN_PIECES = "adds up many separate curved parts, whose branches would multiply. Solve each part on its own"
+_NO_TIME = "has too many switches for a solver to be of use within the time limit. Allow more time"
 _TOO_MANY = (
     "has so many curves or switches that a proof is tried only if the search goes on long. "
     "Take fewer rows, or write it with MAX, MIN and curves that bend one way"
@@ -51,10 +54,13 @@ _TOO_MANY = (
 
 
 class Route:
-    def __init__(self, knowledge: Knowledge, problem: LocalProblem | None) -> None:
+    def __init__(self, knowledge: Knowledge, problem: LocalProblem | None, seconds: float) -> None:
+        """`seconds` is the time limit."""
         self._knowledge, self._problem, self._space = knowledge, problem, knowledge.space
         self.has_started = False
         """Whether the exact solver has."""
+        needed = 0.0 if self._space.real.any() else knowledge.nonlinear_parts * PARAMETERS.seconds_a_whole_part
+        self._lacks_time = needed > max(seconds, PARAMETERS.allowance)
 
     @cached_property
     def local(self) -> LocalSolver | None:
@@ -71,7 +77,7 @@ class Route:
     @cached_property
     def is_convex(self) -> bool:
         """Whether it has curves, and yet a local optimum is the best of all."""
-        formulation = None if self._knowledge.is_tall else self._knowledge.formulation
+        formulation = self._knowledge.formulation if self._knowledge.is_cheap_to_formulate else None
         return bool(formulation and formulation.has_curves and not obstacles_in(formulation) and is_convex(formulation))
 
     @property
@@ -126,6 +132,8 @@ class Route:
     def is_due(self, effort: float) -> bool:
         """Whether the exact solver should start, after a search of so many nominal seconds."""
         knowledge, affordable = self._knowledge, effort + PARAMETERS.allowance
+        if self._lacks_time:
+            return False
         if knowledge.is_tall:  # even its formulation takes long
             each = PARAMETERS.seconds_a_curve if knowledge.has_curves else PARAMETERS.seconds_a_kink
             if knowledge.nonlinear_parts * each > affordable:
@@ -153,6 +161,8 @@ class Route:
         knowledge = self._knowledge
         if self.is_convex:
             return []
+        if self._lacks_time:
+            return [Caveat(NO_NODE, _NO_TIME)]
         if knowledge.is_tall and not (self.has_started or self.is_due(0.0)):
             return [Caveat(NO_NODE, _A_FIT if self._is_a_fit else _TOO_MANY)]
         if not self.exact:

@@ -24,7 +24,7 @@ def planned_route(compiled: Compiled) -> Route | None:
     """What a run would take. Only the default method uses solvers, and only for one goal."""
     model = compiled.problem.model
     return (
-        Route(compiled.knowledge, compiled.local_problem)
+        Route(compiled.knowledge, compiled.local_problem, model.options.time_limit)
         if model.options.method == "auto" and model.objectives == 1
         else None
     )
