@@ -41,7 +41,9 @@ class Readings:
     def continuous(self) -> set[Node]:
         """The nodes that a real gene can move by a little."""
         found: set[Node] = set()
-        for x in post_order(self.nodes.values()) if any(self.real_inputs) else ():
+        if not any(self.real_inputs):
+            return found
+        for x in post_order(self.nodes.values()):
             if (x.op is Op.INPUT and self.real_inputs[int(x.value)]) or not found.isdisjoint(x.args):
                 found.add(x)
         return found

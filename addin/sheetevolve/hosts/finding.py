@@ -123,7 +123,8 @@ class Finding:
 
         history, diversity = self.found.history, self.found.diversity
         panels: dict[str, dict[str, Sequence[float]]] = {"Error": {"Best": [x.best for x in history]}}
-        for field in diversity[0]._fields if diversity else ():
+        measures = diversity[0]._fields if diversity else ()
+        for field in measures:
             label = field.replace("_", " ").capitalize()
             panels[label] = {label: [getattr(diversity[x.generation], field) for x in history]}
         return write_file(

@@ -114,7 +114,9 @@ def _number(x: float) -> float:
 
 
 def _interrupt(model: Any) -> None:
-    with suppress(Exception):  # it refuses between its stages, with no more particular error. The caller asks again
+    # Between two of its stages SCIP refuses to be interrupted, and PySCIPOpt raises a plain Exception for that.
+    # Nothing is lost, because `Exact.stop` keeps asking until the solver has ended or its wait is over.
+    with suppress(Exception):
         model.interruptSolve()
 
 

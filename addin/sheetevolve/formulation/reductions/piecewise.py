@@ -187,7 +187,9 @@ def _composed(definition: Definition, functions: dict[int, _Function]) -> _Funct
         slopes.append(sum(x * columns[i][k][1] for i, x in definition.slopes(operands).items() if i in columns))
     result = _Function(slopes[0], _unless_rounding(values[0] - slopes[0] * points[0], abs(values[0])))
     for k in range(1, len(points), 2):
-        left, right = (values[i] + slopes[i] * (points[k] - points[i]) for i in (k - 1, k + 1))
+        # The lines on either side, carried to this place. Where they miss its own value, the function jumps.
+        left = values[k - 1] + slopes[k - 1] * (points[k] - points[k - 1])
+        right = values[k + 1] + slopes[k + 1] * (points[k] - points[k + 1])
         size = max(abs(x) for i in (k - 1, k + 1) for x in (values[i], slopes[i] * points[i]))
         weights = {
             _Shape.KINK: _unless_rounding(slopes[k + 1] - slopes[k - 1], abs(slopes[k + 1]) + abs(slopes[k - 1])),
