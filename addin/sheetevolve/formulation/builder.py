@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from sheetevolve.formulation.constraints import Implication, Row
 from sheetevolve.formulation.definitions import (
     Balance,
     Choice,
+    Count,
     Curve,
     Definition,
     Floor,
@@ -21,6 +23,7 @@ from sheetevolve.formulation.definitions import (
 )
 from sheetevolve.formulation.formulation import NO_NODE, Caveat, Domain, Formulation, Variables
 from sheetevolve.formulation.linear import ONE, ZERO, Linear, as_linear, total, variable
+from sheetevolve.formulation.steps import Runs
 from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.ranges import Interval
 
@@ -208,6 +211,34 @@ class Builder:
             return self.choice(position - first, items[last], items[first])
         return self.define(Lookup((position - first, *items[first : last + 1])))
 
+    def count(self, runs: Runs) -> Linear:
+        """A gene whose runs rise or fall in equal steps over all its values becomes a plain term."""
+        by_gene: dict[int, list[tuple[float, float, float]]] = {}
+        for j, run in zip(runs.genes.tolist(), zip(runs.lows.tolist(), runs.highs.tolist(), runs.weights.tolist())):
+            by_gene.setdefault(j, []).append(run)
+        slopes, constant = {}, runs.constant
+        operands, kept = list[Linear](), list[tuple[float, float, float]]()
+        for j, own in by_gene.items():
+            low, high = self.low[j], self.high[j]
+            if len(own) == high - low and (slope := _slope_of(own, low, high)):
+                slopes[j], constant = slope, constant - slope * (low if slope > 0 else high)
+            else:
+                operands += [_gene(j)] * len(own)
+                kept += own
+        if not kept:
+            return Linear(slopes, constant)
+        lows, highs, weights = zip(*kept)
+        unit = weights[0] if len(set(weights)) == 1 else 1.0  # so that a flag is one variable, whatever it is worth
+        [j] = self.define_count(Count(tuple(operands), lows, highs, tuple(weight / unit for weight in weights))).terms
+        return Linear({**slopes, j: unit}, constant)
+
+    def define_count(self, count: Count) -> Linear:
+        most = dict[int, float]()
+        for j, weight in zip(count.genes, count.weights):
+            most[j] = max(weight, most.get(j, 0.0))
+        is_whole = not any(weight % 1 for weight in count.weights)
+        return self.define(count, (0.0, sum(most.values()) * (1 if is_whole else 1 + _FIFTEEN_DIGITS)), is_whole)
+
     def tail(self, items: tuple[Linear, ...], count: int) -> Linear:
         if count in (0, len(items)):
             return total(items[:count])
@@ -272,6 +303,8 @@ class Builder:
                 return operands[0]
             case Positive():
                 return self.is_positive(*operands)
+            case Floor():
+                return self.floor(*operands)
             case Choice():
                 return self.choice(*operands)
             case Product():
@@ -279,6 +312,17 @@ class Builder:
             case Curve(op=op):
                 return self.quotient(*operands) if op is Op.DIVIDE else self.curve(op, *operands)
         return None
+
+
+@cache
+def _gene(number: int) -> Linear:
+    return variable(number)
+
+
+def _slope_of(runs: list[tuple[float, float, float]], low: float, high: float) -> float:
+    """Of runs that each hold one value, and leave out the lowest or the highest. It is 0 unless they lie on a line."""
+    zero, step = (low, runs[0][2]) if runs[0][0] > low else (high, -runs[-1][2])
+    return step if all(weight == step * (x - zero) for x, _, weight in runs) else 0.0
 
 
 def _whole_if_nearly(x: float) -> float:

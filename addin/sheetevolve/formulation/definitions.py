@@ -150,7 +150,7 @@ class Lookup(Definition):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Table(Definition):
-    """Any function of one or two whole operands that have few values. Each counts from 0."""
+    """Any function of two whole operands that have few values. Each counts from 0."""
 
     entries: Floats
     jumps: ClassVar[bool] = True
@@ -168,6 +168,70 @@ class Table(Definition):
 
     def interval(self, spans: Sequence[Interval]) -> Interval:
         return float(self.entries.min()), float(self.entries.max())
+
+    def directions(self, spans: Sequence[Interval]) -> Sequence[int]:
+        return [EITHER] * len(spans)
+
+
+@dataclass(frozen=True, slots=True)
+class Count(Definition):
+    """COUNTIF and SUMIFS over whole genes: the sum of the weights of the operands that lie within their runs.
+
+    Each operand is one gene, and each weight is above 0. A gene may come several times, with runs that are disjoint.
+    So this is also any function of one gene, less its least value.
+    """
+
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+    weights: tuple[float, ...]
+    jumps: ClassVar[bool] = True
+
+    @property
+    def genes(self) -> list[int]:
+        return [j for operand in self.operands for j in operand.terms]
+
+    def value(self, values: Sequence[float]) -> float:
+        runs = zip(values, self.lows, self.highs, self.weights)
+        return sum((weight for x, low, high, weight in runs if low - 0.5 <= x < high + 0.5), 0.0)
+
+    def interval(self, spans: Sequence[Interval]) -> Interval:
+        least, most = 0.0, dict[int, float]()
+        for j, (first, last), low, high, weight in zip(self.genes, spans, self.lows, self.highs, self.weights):
+            if low <= last and first <= high:
+                most[j] = max(most.get(j, 0.0), weight)
+                least += weight if low <= first and last <= high else 0.0
+        return least, sum(most.values(), 0.0)
+
+    def directions(self, spans: Sequence[Interval]) -> Sequence[int]:
+        return [EITHER] * len(spans)
+
+
+@dataclass(frozen=True, slots=True)
+class Peak(Definition):
+    """A shared resource: the greatest load in any period, or `least` if that is more.
+
+    Each operand is the whole period in which a task starts. It adds its demand to the load for its duration.
+    """
+
+    durations: tuple[int, ...]
+    demands: tuple[float, ...]
+    base_loads: tuple[float, ...]
+    """Of each period from 0, with no task. It is minus the capacity, or minus infinity if that has no limit."""
+    least: float
+    jumps: ClassVar[bool] = True
+
+    def most_loads(self, spans: Sequence[Interval]) -> Floats:
+        """Of the tasks alone in each period, if they may start anywhere within these intervals."""
+        loads = np.zeros(len(self.base_loads))
+        for (first, last), duration, demand in zip(spans, self.durations, self.demands):
+            loads[max(round(first), 0) : max(round(last) + duration, 0)] += demand
+        return loads
+
+    def value(self, values: Sequence[float]) -> float:
+        return self.interval([(x, x) for x in values])[1]
+
+    def interval(self, spans: Sequence[Interval]) -> Interval:
+        return self.least, max(self.least, float((self.most_loads(spans) + self.base_loads).max()))
 
     def directions(self, spans: Sequence[Interval]) -> Sequence[int]:
         return [EITHER] * len(spans)

@@ -15,6 +15,7 @@ from sheetevolve.formulation.constraints import Row
 from sheetevolve.formulation.definitions import Balance
 from sheetevolve.formulation.extraction import NONLINEAR, Extraction, extract
 from sheetevolve.formulation.formulation import Formulation
+from sheetevolve.formulation.jumps import may_be_tabulated
 from sheetevolve.formulation.linear import Linear
 from sheetevolve.formulation.order_costs import Flows, Legs, flows_of, legs_of
 from sheetevolve.formulation.reducing import simplified
@@ -35,6 +36,8 @@ _TALL = 3000, 40
 _MOST_WRITTEN_OUT = 200_000
 """Terms in all. Candidates are moved onto running balances only up to this, or that would cost more than a trial."""
 _TINY_AMOUNT = 0.01
+_SHARE_IF_TABULATED = 0.02
+"""Of the time that it takes to restate a nonlinear part."""
 
 
 class Statement(NamedTuple):
@@ -152,7 +155,9 @@ class GraphKnowledge(Knowledge):
     def nonlinear_parts(self) -> int:
         ops, operands = self._flat[:2]
         searches = np.isin(ops, (Op.FIND, Op.BISECT, Op.COUNT_BELOW))  # each becomes a test for every item
-        return int((self._extraction.roles == NONLINEAR).sum() + operands[operands[searches, 1], 1].sum())
+        parts = (self._extraction.roles == NONLINEAR) * 1.0
+        parts[searches] += operands[operands[searches, 1], 1]
+        return int(np.where(may_be_tabulated(self._flat, self.space), parts * _SHARE_IF_TABULATED, parts).sum())
 
     @cached_property
     def has_curves(self) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sheetevolve.formulation.space import Floats
-from sheetevolve.formulation.tabulating import MOST_NODES, Parts, Support
+from sheetevolve.formulation.tabulating import MOST_NODES, Parts, Support, tables_of, values_of
 from sheetevolve.graph.flat import Flat
 
 _LONGEST_ORDER, _LARGEST_PLACEMENT = 3000, 150
@@ -59,7 +59,7 @@ def legs_of(flat: Flat, size: int) -> Legs | None:
         if not (some := terms.get(support)):
             return np.zeros(len(candidates))
         columns = ((np.arange(size) > middle) * (candidates.shape[1] - 1)).astype(int)
-        return np.asarray(parts.values([*some], candidates, columns) @ np.array([*some.values()]))
+        return np.asarray(values_of(flat, [*some], candidates, columns) @ np.array([*some.values()]))
 
     items, table = np.arange(size, dtype=float), np.zeros((size + 1, size + 1))
     table[:size, :size] = values_of((middle, middle + 1), np.indices((size, size), float).reshape(2, -1).T).reshape(
@@ -73,7 +73,7 @@ def legs_of(flat: Flat, size: int) -> Legs | None:
         return None
     orders = _sample(size)
     trips = orders if is_closed else np.column_stack((orders, np.full(len(orders), size)))
-    costs = parts.values([top], orders.astype(float))[:, 0]
+    costs = values_of(flat, [top], orders.astype(float))[:, 0]
     return Legs(table, is_closed, _explains(costs, table[trips, np.roll(trips, -1, axis=1)].sum(axis=1)))
 
 
@@ -94,12 +94,13 @@ def flows_of(flat: Flat, size: int) -> Flows | None:
     ]
     if None in terms or not pairs:
         return None
-    tables = parts.tables([pairs[0][1], *(x for _, x, _ in singles)], np.zeros(size), np.full(size, size))
+    supports = {x: [*(parts.supports[x] or ())] for x in (pairs[0][1], *(x for _, x, _ in singles))}
+    tables = tables_of(flat, supports, np.zeros(size), np.full(size, size))
     distances, weights, own = tables[pairs[0][1]] * (1 - np.eye(size)), np.zeros((size, size)), np.zeros((size, size))
     for gene, x, weight in singles:
         own[gene] += weight * tables[x][:, 0]
     orders = _sample(size)
-    costs, *seen = parts.values([top, *(x for _, x, _ in pairs)], orders.astype(float)).T
+    costs, *seen = values_of(flat, [top, *(x for _, x, _ in pairs)], orders.astype(float)).T
     for ((i, j), _, weight), values in zip(pairs, seen):
         is_forward = np.array_equal(values, distances[orders[:, i], orders[:, j]])
         weights[(i, j) if is_forward else (j, i)] += weight

@@ -16,9 +16,12 @@ class Stage(IntEnum):
     PERCENTILES = auto()
     SUMS = auto()
     ROWS = auto()
+    PATTERNS = auto()
+    RESOURCES = auto()
     RATIOS = auto()
     SHAPES = auto()
     BOUNDS = auto()
+    PEAKS = auto()
     LISTS = auto()
     CHOICES = auto()
     KINKS = auto()
@@ -64,5 +67,5 @@ def reduced(formulation: Formulation, takes: Set[type]) -> Formulation:
         for reduction in reductions():
             if reduction.stage >= stage and not reduction.needs.isdisjoint(formulation.kinds - takes):
                 formulation = reduction.apply(formulation)
-        stage = Stage.LISTS  # once more, for kinds that one reduction made after another had removed them
+        stage = Stage.PEAKS  # once more, for kinds that one reduction made after another had removed them
     return formulation

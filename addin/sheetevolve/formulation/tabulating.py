@@ -7,6 +7,7 @@ import numpy as np
 
 from sheetevolve.formulation.definitions import Curve
 from sheetevolve.formulation.space import Flags, Floats, Space
+from sheetevolve.formulation.supports import MANY, supports_of
 from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import PRIMITIVES, Op
 from sheetevolve.graph.simplifying import NONE, simplify
@@ -22,13 +23,6 @@ _LOOKUP_COST = 5
 _WORTH_A_TABLE = [Op.GATHER, Op.FIND, Op.BISECT]
 _LARGEST_TABLE, _MOST_ENTRIES = 70_000, 2e7
 """A larger table would not stay in the cache. More entries in all would take too long to work out."""
-_VALUES_FOR_A_SOLVER = 16, 256
-_SWITCHES_FOR_A_SOLVER = 20_000
-"""A solver gets a switch for each value of a tabulated gene. That pays up to the first number of values, and up to
-the second while the switches of all genes stay below this. Other genes get the same functions written out."""
-_ENTRIES_FOR_A_SOLVER = 1024
-_KINKS = (Op.MIN, Op.MAX, Op.ABS)
-_CURVES = (Op.MULTIPLY, *Curve.OPS)
 
 
 class Parts:
@@ -37,24 +31,15 @@ class Parts:
     def __init__(self, flat: Flat) -> None:
         self.flat, self.ops, self.numbers = flat, flat.ops.tolist(), flat.numbers.tolist()
         self.operands: list[list[int]] = []
-        self.supports: list[Support] = []
-        for op, (a, b, c), number in zip(self.ops, flat.operands.tolist(), self.numbers):
+        for op, (a, b, c) in zip(self.ops, flat.operands.tolist()):
             if op == Op.LIST:
-                read = [] if c else flat.entries[a : a + b].tolist()
+                self.operands.append([] if c else flat.entries[a : a + b].tolist())
             else:
-                read = [x for x in (a, b, c) if x != NONE]
-            self.operands.append(read)
-            self.supports.append(
-                (int(number),) if op == Op.INPUT else None if op == Op.NEW_TALLY else self._joined(read)
-            )
-
-    def _joined(self, operands: list[int]) -> Support:
-        genes: set[int] = set()
-        for x in operands:
-            if (support := self.supports[x]) is None:
-                return None
-            genes.update(support)
-        return tuple(sorted(genes)) if len(genes) <= 2 else None
+                self.operands.append([x for x in (a, b, c) if x != NONE])
+        self.supports: list[Support] = [
+            None if first == MANY else () if first == NONE else (first,) if first == last else (first, last)
+            for first, last in supports_of(flat).tolist()
+        ]
 
     def weighted_operands(self, x: int) -> list[tuple[int, float]] | None:
         """If the node is a sum of these, each times its constant."""
@@ -81,52 +66,31 @@ class Parts:
                     found[x] = weights[x]
         return found
 
-    def values(self, nodes: Sequence[int], candidates: Floats, columns: np.ndarray | None = None) -> Floats:
-        """(candidates, nodes). `columns` gives each gene another column of the candidates."""
-        flat, numbers = self.flat, self.flat.numbers.copy()
-        if columns is not None:
-            numbers[flat.ops == Op.INPUT] = columns[numbers[flat.ops == Op.INPUT].astype(int)]
-        tape = assemble_flat(flat._replace(numbers=numbers, outputs=np.array(nodes, np.int32)))
-        return tape(np.ascontiguousarray(candidates, float))
 
-    def tables(self, nodes: Sequence[int], low: Floats, counts: np.ndarray) -> dict[int, Floats]:
-        """Each node by the values of its genes. Those start at `low`, and `counts` says how many there are."""
-        # One run serves all nodes whose two genes differ in the same bit of their number.
-        by_bit: dict[int, list[int]] = {}
-        supports = {x: list(self.supports[x] or ()) for x in nodes}
-        for x, genes in supports.items():
-            by_bit.setdefault((genes[0] ^ genes[-1]).bit_length() - 1, []).append(x)
-        found = {}
-        for bit, some in by_bit.items():
-            most = int(max(counts[supports[x]].max() for x in some))
-            rows, columns = np.indices((most, most if bit >= 0 else 1)).reshape(2, -1, 1)
-            is_second = (np.arange(len(low)) >> max(bit, 0) & 1) * (bit >= 0)
-            candidates = low + np.minimum(np.where(is_second, columns, rows), counts - 1)
-            for x, values in zip(some, self.values(some, np.nan_to_num(candidates, neginf=0.0)).T):
-                found[x] = values.reshape(most, -1)[tuple(slice(int(n)) for n in counts[supports[x]])]
-        return found
+def values_of(flat: Flat, nodes: Sequence[int], candidates: Floats, columns: np.ndarray | None = None) -> Floats:
+    """(candidates, nodes). `columns` gives each gene another column of the candidates."""
+    numbers = flat.numbers.copy()
+    if columns is not None:
+        numbers[flat.ops == Op.INPUT] = columns[numbers[flat.ops == Op.INPUT].astype(int)]
+    tape = assemble_flat(flat._replace(numbers=numbers, outputs=np.array(nodes, np.int32)))
+    return tape(np.ascontiguousarray(candidates, float))
 
 
-def tables_for_a_solver(parts: Parts, low: Floats, high: Floats, is_real: Flags, of_curves: bool) -> dict[int, Floats]:
-    """The largest parts that jump, and that read only one or two genes with few values. A table makes them linear."""
-    most_values = np.clip(_SWITCHES_FOR_A_SOLVER // len(low), *_VALUES_FOR_A_SOLVER)
-    counts = np.where(is_real | (high - low >= most_values), 1, high - low + 1)
-    sizes, jumps, suited = counts.tolist(), set[int](), set[int]()
-    for x, (op, genes) in enumerate(zip(parts.ops, parts.supports)):
-        if not genes or op in (Op.INPUT, Op.LIST) or any(sizes[j] == 1 for j in genes):
-            continue
-        is_linear = parts.weighted_operands(x) is not None
-        is_plain = is_linear or op in _KINKS or op == Op.EXPONENT_SPAN or (op in _CURVES and not of_curves)
-        if not is_plain or not jumps.isdisjoint(parts.operands[x]):
-            jumps.add(x)
-            if not is_linear and math.prod(sizes[j] for j in genes) <= _ENTRIES_FOR_A_SOLVER:
-                suited.add(x)
-    needed = set(parts.flat.outputs.tolist())
-    for x in reversed(range(len(parts.ops))):
-        if x in needed and x not in suited:
-            needed.update(parts.operands[x])
-    tables = parts.tables(sorted(needed & suited), low, counts)
-    return {x: table if len(parts.supports[x] or ()) == 2 else table[:, 0] for x, table in tables.items()}
+def tables_of(flat: Flat, supports: dict[int, list[int]], low: Floats, counts: np.ndarray) -> dict[int, Floats]:
+    """Each of these nodes by the values of its genes. Those start at `low`, and `counts` says how many there are."""
+    # One run serves all nodes whose two genes differ in the same bit of their number.
+    by_bit: dict[int, list[int]] = {}
+    for x, genes in supports.items():
+        by_bit.setdefault((genes[0] ^ genes[-1]).bit_length() - 1, []).append(x)
+    found, sizes = {}, counts.astype(int).tolist()
+    for bit, some in by_bit.items():
+        most = max(sizes[j] for x in some for j in supports[x])
+        rows, columns = np.indices((most, most if bit >= 0 else 1)).reshape(2, -1, 1)
+        is_second = (np.arange(len(low)) >> max(bit, 0) & 1) * (bit >= 0)
+        candidates = low + np.minimum(np.where(is_second, columns, rows), counts - 1)
+        for x, values in zip(some, values_of(flat, some, np.nan_to_num(candidates, neginf=0.0)).T):
+            found[x] = values.reshape(most, -1)[tuple(slice(sizes[j]) for j in supports[x])]
+    return found
 
 
 def with_tables(flat: Flat, space: Space) -> Flat:
@@ -152,9 +116,9 @@ def with_tables(flat: Flat, space: Space) -> Flat:
         elif is_read[x]:
             for y in parts.operands[x]:
                 is_read[y] = True
-    return (
-        _looking_up(flat, parts, parts.tables(chosen, np.zeros(len(counts)), np.maximum(counts, 1))) if chosen else flat
-    )
+    supports = {x: [*(parts.supports[x] or ())] for x in chosen}
+    tables = tables_of(flat, supports, np.zeros(len(counts)), np.maximum(counts, 1))
+    return _looking_up(flat, parts, tables) if chosen else flat
 
 
 def _looking_up(flat: Flat, parts: Parts, tables: dict[int, Floats]) -> Flat:

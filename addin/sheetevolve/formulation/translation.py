@@ -13,18 +13,19 @@ import numpy as np
 
 from sheetevolve.formulation.builder import Builder
 from sheetevolve.formulation.constraints import Penalty, Row
-from sheetevolve.formulation.definitions import Curve, Ranked, Special, Table, Unknown
+from sheetevolve.formulation.definitions import Count, Curve, Ranked, Special, Table, Unknown
 from sheetevolve.formulation.extraction import NONLINEAR, SHARED_SUM, SHORT, extract
 from sheetevolve.formulation.formulation import NO_NODE, Domain, Formulation, Variables
 from sheetevolve.formulation.linear import ONE, ZERO, Linear, as_linear, total, variable
-from sheetevolve.formulation.space import Flags, Floats, Kind, Space
-from sheetevolve.formulation.tabulating import Parts, tables_for_a_solver
+from sheetevolve.formulation.space import Flags, Floats, Kind, Space, Wholes
+from sheetevolve.formulation.jumps import Jumps, jumps_in, no_jumps
+from sheetevolve.formulation.steps import Steps
 from sheetevolve.formulation.tightening import tightened
 from sheetevolve.graph.flat import Flat, Indices
 from sheetevolve.graph.primitives import PRIMITIVES, Fails, Op
 from sheetevolve.graph.ranges import Interval
 from sheetevolve.graph.simplifying import NONE
-from sheetevolve.jit import jit
+from sheetevolve.formulation.supports import pass_upward
 
 _SENTINEL = 1e300
 """MIN and MAX use a number beyond this for a cell that does not count."""
@@ -61,13 +62,13 @@ def of_genes(space: Space) -> Formulation:
 
 def linear_part(flat: Flat, space: Space, limits: Sequence[Limit]) -> Formulation:
     """The constraints that are linear, and the goal if it is."""
-    return _Translator(flat, of_genes(space), limits, {}, only_linear=True).linear_part()
+    return _Translator(flat, of_genes(space), limits, no_jumps(flat), only_linear=True).linear_part()
 
 
 def formulate(flat: Flat, space: Space, limits: Sequence[Limit], trusts_rows: bool = True) -> Formulation:
     """With `trusts_rows`, a test or a kink is folded away where the linear constraints settle it."""
     start = of_genes(space)
-    translator = _Translator(flat, start, limits, {})
+    translator = _Translator(flat, start, limits, no_jumps(flat))
     linear = translator.linear_part()
     if translator.is_linear:
         return linear
@@ -77,18 +78,35 @@ def formulate(flat: Flat, space: Space, limits: Sequence[Limit], trusts_rows: bo
         return translator.whole()
     low, high = (x[: space.size] for x in (translator.builder.low, translator.builder.high))
     start = replace(start, variables=replace(start.variables, low=low, high=high))
-    parts = Parts(flat)
 
     def with_tables(of_curves: bool) -> Formulation:
-        tables = tables_for_a_solver(parts, np.array(low), np.array(high), space.real, of_curves)
-        again = _Translator(flat, start, limits, tables, parts)
+        jumps = jumps_in(flat, np.array(low), np.array(high), space.real, of_curves)
+        again = _Translator(flat, start, limits, jumps)
         rows = again.linear_part()
         again.adopt_bounds((tightened(rows) if trusts_rows else rows).variables)
         return again.whole()
 
     # Tables of curves pay if they leave nothing curved. Otherwise a solver does better with the curves themselves.
     formulation = with_tables(of_curves=True)
-    return with_tables(of_curves=False) if formulation.has_curves and Table in formulation.kinds else formulation
+    has_tables = not formulation.kinds.isdisjoint({Count, Table})
+    return with_tables(of_curves=False) if formulation.has_curves and has_tables else formulation
+
+
+class _Entries(NamedTuple):
+    """A table, with its least entry in place of each error."""
+
+    values: Floats
+    span: Interval
+    slopes: list[float]
+    """Along each side, if it is linear."""
+    is_whole: bool
+
+    @classmethod
+    def of(cls, entries: Floats) -> "_Entries":
+        entries = np.where(np.isnan(entries), np.nan_to_num(np.fmin.reduce(entries, axis=None)), entries)
+        steps = [np.diff(entries, axis=axis) for axis in range(entries.ndim)]
+        slopes = [float(step.flat[0]) for step in steps] if all(np.ptp(step) == 0 for step in steps) else []
+        return cls(entries, (float(entries.min()), float(entries.max())), slopes, not (entries % 1).any())
 
 
 class _Translator:
@@ -97,15 +115,15 @@ class _Translator:
         flat: Flat,
         start: Formulation,
         limits: Sequence[Limit],
-        tables: dict[int, Floats],
-        parts: Parts | None = None,
+        jumps: Jumps,
         only_linear: bool = False,
     ) -> None:
-        """`tables` has the values of some nodes, for every value of the genes that `parts` says they read."""
-        leaves = np.zeros(len(flat.ops), bool)
-        leaves[[*tables]] = True
-        self._flat, self._start, self._limits, self._tables, self._parts = flat, start, limits, tables, parts
-        self._extraction = extract(flat, start.genes, leaves, only_linear)
+        self._flat, self._start, self._limits, self._jumps, self._tables = flat, start, limits, jumps, jumps.tables
+        self._is_tabulated, self._steps = jumps.nodes, jumps.steps.without_errors()
+        self._has_steps = np.concatenate((np.zeros(start.genes, bool), jumps.steps.ends > jumps.steps.starts))
+        """By the numbers in the extraction."""
+        self._high = np.array(start.variables.high, float)
+        self._extraction = extract(flat, start.genes, self._is_tabulated, only_linear)
         self.builder = Builder(start)
         self.builder.constraints += start.constraints
         self._values: dict[int, Linear] = {}
@@ -114,6 +132,7 @@ class _Translator:
         self._sorted_bounds: dict[int, list[Interval]] = {}
         """For each list of items, the interval of each rank."""
         self._merged: set[int] = set()
+        self._known_tables: dict[tuple[tuple[int, ...], bytes], _Entries] = {}
 
     @property
     def is_linear(self) -> bool:
@@ -136,9 +155,10 @@ class _Translator:
         # A MAX over a range is a chain of MAXes, of which only the last needs a variable.
         chains = np.flatnonzero((found.roles == NONLINEAR) & np.isin(ops, (Op.MIN, Op.MAX)))
         for links in operands[chains, :2].T:
-            self._merged.update(links[(ops[links] == ops[chains]) & (found.readers[links] == 1)].tolist())
-        self._merged -= self._tables.keys()
+            is_link = (ops[links] == ops[chains]) & (found.readers[links] == 1) & ~self._is_tabulated[links]
+            self._merged.update(links[is_link].tolist())
         is_due = np.isin(found.roles, (SHARED_SUM, NONLINEAR)) & ~found.is_linear & (ops != Op.LIST)
+        is_due &= ~self._has_steps[self._start.genes :]  # these are taken a whole sum at a time
         self._translate([x for x in np.flatnonzero(is_due).tolist() if x not in self._merged])
         self._add_rows(are_linear=False)
         return self.builder.finish(self._linear(int(self._flat.outputs[0])))
@@ -151,9 +171,29 @@ class _Translator:
             self.builder.constraints.append(row)
 
     def _linear(self, x: int) -> Linear:
-        if (value := self._values.get(self._start.genes + x)) is not None:
+        genes, found = self._start.genes, self._extraction
+        if (value := self._values.get(genes + x)) is not None:
             return value
-        return self._extraction.sum_at(x).substituted(self._values)
+        if not len(self._steps.levels):
+            return found.sum_at(x).substituted(self._values)
+        if self._has_steps[genes + x]:
+            self._values[genes + x] = self._count(self._steps, np.array([x]), np.ones(1))
+            return self._values[genes + x]
+        terms = slice(found.starts[x], found.ends[x])
+        columns, weights = found.columns[terms], found.weights[terms]
+        stepped = self._has_steps[columns]
+        if not stepped.any():
+            return found.sum_at(x).substituted(self._values)
+        rest = Linear(dict(zip(columns[~stepped].tolist(), weights[~stepped].tolist())), found.constants.item(x))
+        return rest.substituted(self._values) + self._count(self._steps, columns[stepped] - genes, weights[stepped])
+
+    def _count(self, steps: Steps, nodes: Wholes, weights: Floats) -> Linear:
+        """The sum of these functions of one gene. One that is taken away is counted as it stands, and then negated."""
+        sign = math.copysign(1.0, weights.sum())
+        runs = steps.total(nodes, weights * sign, self._high)
+        if max(abs(runs.constant), runs.weights.max(initial=0.0)) > _SENTINEL:
+            return self._unknown(Op.SELECT)
+        return self.builder.count(runs) * sign
 
     def _translate(self, nodes: list[int]) -> None:
         builder, roles = self.builder, self._extraction.roles
@@ -235,15 +275,16 @@ class _Translator:
         return self.builder.greatest(*([item for item in items if item.constant > -_SENTINEL] or items)) * sign
 
     def _table(self, x: int, entries: Floats) -> Linear:
-        supports = self._parts.supports[x] if self._parts else ()
-        genes = [variable(j) - self._start.variables.low[j] for j in supports or ()]
-        entries = np.where(np.isnan(entries), np.nan_to_num(np.fmin.reduce(entries, axis=None)), entries)
-        if np.abs(entries).max() > _SENTINEL:
+        key = entries.shape, entries.tobytes()
+        if key not in self._known_tables:  # a table that is filled down comes many times
+            self._known_tables[key] = _Entries.of(entries)
+        entries, span, slopes, is_whole = self._known_tables[key]
+        if max(map(abs, span)) > _SENTINEL:
             return self._unknown(Op.SELECT)
-        steps = [np.diff(entries, axis=axis) for axis in range(len(genes))]
-        if all(np.ptp(step) == 0 for step in steps):
-            return total(gene * float(step.flat[0]) for gene, step in zip(genes, steps)) + float(entries.flat[0])
-        return self.builder.define(Table(tuple(genes), entries), is_whole=not (entries % 1).any())
+        genes = [variable(j) - self._start.variables.low[j] for j in self._jumps.supports[x].tolist()]
+        if slopes:
+            return total(gene * slope for gene, slope in zip(genes, slopes)) + float(entries.flat[0])
+        return self.builder.define(Table(tuple(genes), entries), span, is_whole)
 
     def _items(self, x: int) -> list[Linear | None]:
         """Of a list, with None for an error, which marks an item as absent."""
@@ -301,8 +342,14 @@ class _Translator:
         risky = {op for op in Op if PRIMITIVES[op].fails is Fails.SOMETIMES} - {Op.CONSTANT, Op.INPUT}
         may_fail = np.isin(flat.ops, [Op.LIST, *risky]) | ((flat.ops == Op.CONSTANT) & np.isnan(flat.numbers))
         may_fail[[x for x, table in self._tables.items() if np.isnan(table).any()]] = True
-        _pass_upward(flat.operands, may_fail)
+        steps, errors = self._jumps.steps, np.append(0, np.isnan(self._jumps.steps.levels).cumsum())
+        may_fail |= errors[steps.ends] > errors[steps.starts]
+        pass_upward(flat.ops, flat.operands, flat.entries, may_fail, np.zeros(len(may_fail), bool))
         return dict.fromkeys(np.flatnonzero(~may_fail).tolist(), ZERO)
+
+    @cached_property
+    def _step_failures(self) -> Steps:
+        return self._jumps.steps.failures()
 
     def _failure(self, top: int) -> Linear:
         """1 where the node is an error. Overflow is set aside."""
@@ -310,7 +357,7 @@ class _Translator:
         while waiting:
             x = waiting[-1]
             is_list = self._flat.ops[x] == Op.LIST
-            read = [] if x in self._tables else self._entries(x) if is_list else self._operands(x)
+            read = [] if self._is_tabulated[x] else self._entries(x) if is_list else self._operands(x)
             if missing := [y for y in read if y not in self._failures and self._flat.ops[x] != Op.FAILED]:
                 waiting += missing
             elif waiting.pop() not in self._failures:
@@ -321,6 +368,8 @@ class _Translator:
         builder, op = self.builder, _OPS[self._flat.ops[x]]
         if x in self._tables:
             return self._table(x, np.isnan(self._tables[x]) * 1.0)
+        if self._is_tabulated[x]:
+            return self._count(self._step_failures, np.array([x]), np.ones(1))
         if op in (Op.CONSTANT, Op.INPUT, Op.FAILED, Op.EXPONENT_SPAN):
             return as_linear(float(self._is_error(x)))
         failures = [self._failures[y] for y in nodes]
@@ -350,14 +399,6 @@ class _Translator:
         if op is Op.NTH and not first.terms and 0 <= first.constant < len(self._present(nodes[1]) or ()):
             return ZERO
         return builder.define(Unknown((), Op.FAILED, x), (0.0, 1.0), is_whole=True)
-
-
-@jit("void(i4[:, ::1], b1[::1])")
-def _pass_upward(operands: Indices, marks: Flags) -> None:
-    """Marks each node that reads a marked one."""
-    for x in range(len(marks)):
-        for y in operands[x]:
-            marks[x] = marks[x] or (y != NONE and marks[y])
 
 
 _OPS = {int(op): op for op in Op}  # an enum's members are slow to look up

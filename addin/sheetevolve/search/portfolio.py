@@ -23,6 +23,7 @@ from sheetevolve.search.methods.evolution.islands import Evolution
 from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.methods.holdings import Holdings
 from sheetevolve.search.methods.multistart import Multistart
+from sheetevolve.search.methods.neighbourhoods.member import Neighbourhoods
 from sheetevolve.search.methods.outer_approximation import OuterApproximation
 from sheetevolve.search.methods.placement import Placement
 from sheetevolve.search.methods.tours.restarts import Tours
@@ -34,6 +35,7 @@ from sheetevolve.search.runaway import runs_away
 OPENERS: list[type[Member]] = [Exact, Contradiction, Enumeration, Descent, Convex]
 """Each has one turn, in this order."""
 SEARCHERS: list[type[Member]] = [
+    Neighbourhoods,
     Apart,
     Tours,
     Placement,

@@ -29,8 +29,12 @@ class RoutingParameters(NamedTuple):
     seconds_a_curve: float = 2e-3
     seconds_in_a_simulation: float = 1.5e-2
     """For each switch or curve. Branching gets nowhere there."""
-    seconds_a_whole_part: float = 1e-3
+    seconds_a_whole_part: float = 3e-4
     """For each nonlinear part of a model of whole genes, a solver needs so much of the time limit to be of any use."""
+    size_in_a_second: int = 1500
+    """Of a model that has neighbourhoods, in rows and definitions. Its root takes time in the square of its size."""
+    fewest_choices: int = 30
+    """Whole genes or switches, from which a model is also solved a part at a time."""
     few_genes: int = 300
     usual_switches: tuple[int, int] = 20, 3
     """So many, and so many more for each gene. A model of few genes that has more is a simulation."""
@@ -94,6 +98,16 @@ class Route:
         # Branching gets nowhere on a fit to data, and its branches would multiply from piece to piece.
         return None if solver and Curve in solver.takes and (self._is_a_fit or self.pieces) else solver
 
+    @cached_property
+    def has_neighbourhoods(self) -> bool:
+        """Whether it is large and discrete, and a solver can take its parts."""
+        knowledge, wholes = self._knowledge, int((~self._space.real).sum())
+        if self._lacks_time or knowledge.is_tall or self._space.size < PARAMETERS.fewest_choices:
+            return False
+        if not self.is_linearised or knowledge.formulation is None or obstacles_in(knowledge.formulation):
+            return False
+        return wholes >= PARAMETERS.fewest_choices or wholes + self.switches >= PARAMETERS.fewest_choices
+
     @property
     def is_linearised(self) -> bool:
         """Whether the exact solver gets no curves."""
@@ -144,6 +158,8 @@ class Route:
     def _seconds_to_branch(self) -> float:
         if self.exact is None:
             return math.inf
+        if self.has_neighbourhoods and not self._space.real.any() and not self._knowledge.is_linear and (formulation := self._knowledge.formulation):
+            return ((len(formulation.constraints) + len(formulation.definitions)) / PARAMETERS.size_in_a_second) ** 2
         if self.is_a_simulation:
             return (self._curves + self.switches) * PARAMETERS.seconds_in_a_simulation
         is_smooth = self._space.real.all() and self._knowledge.is_smooth and not self.is_linearised

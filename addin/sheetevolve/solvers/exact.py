@@ -27,6 +27,10 @@ class Request:
     first_nodes: float = math.inf
     """Of branch and bound. After so many, the solver goes on only while it makes progress."""
     most_nodes: float = math.inf
+    most_work: float = math.inf
+    """In nominal seconds, for a solver that counts its own work."""
+    seed: int = 0
+    settings: tuple = ()
     is_rough: bool = False
     """Whether a good answer soon is worth more than the best one."""
     known: Floats | None = None
@@ -50,6 +54,8 @@ class Solution:
     """For a linear program, by rule: how much the goal rises if the limits of its row rise by 1."""
     failure: str = ""
     """The solver's own message, if it broke down."""
+    work: float = 0.0
+    """In nominal seconds."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,8 @@ class ExactSolver:
     solve: Callable[[Formulation, Request], Solution]
     caveats: Callable[[Formulation, float], Sequence[Caveat]] = lambda formulation, cutoff: ()
     """Where its own limits void its bound. Only answers whose goal is at most the cutoff matter."""
+    suits: Callable[[Formulation], bool] = lambda formulation: True
+    """Whether it is a good choice for a formulation that it can take."""
 
 
 class Progress:

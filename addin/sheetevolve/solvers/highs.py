@@ -17,6 +17,8 @@ _SMALLEST = 1e-12
 _NEGLIGIBLE = 1e-14
 _SECONDS_TO_FINISH = 5.0
 _STALLS = 2
+_SECONDS_A_WEIGHT, _SECONDS_A_STEP = 1e-5, 1e-4
+"""Nominal, for each weight of a program and each step of the simplex method."""
 _MANY_ROWS = 10_000
 _LINKING_SHARE, _FEW_LINKING = 0.02, 30
 """A column that is in this share of the rows links them."""
@@ -60,6 +62,7 @@ class Run(NamedTuple):
     bound: float
     row_prices: Floats
     reduced_costs: Floats
+    work: float = 0.0
 
 
 def solve(formulation: Formulation, request: Request) -> Solution:
@@ -82,12 +85,12 @@ def solve(formulation: Formulation, request: Request) -> Solution:
         if found.x is not None:
             return Solution(Status.UNBOUNDED, [found.x[: formulation.genes]])
     if found.x is None:
-        return Solution(found.status, bound=found.bound + goal.constant)
+        return Solution(found.status, bound=found.bound + goal.constant, work=found.work)
     margins = np.array([row.margin for row in rows])
     points = [x[: formulation.genes] for x in (_with_wholes_fixed(program, found.x, margins), found.x) if x is not None]
     is_priced = found.status is Status.OPTIMAL and not program.is_integer.any()
     prices = _prices(found, rows, formulation.genes) if is_priced else None
-    return Solution(found.status, points, found.bound + goal.constant, prices=prices)
+    return Solution(found.status, points, found.bound + goal.constant, prices=prices, work=found.work)
 
 
 def _with_wholes_fixed(program: Program, x: Floats, margins: Floats) -> Floats | None:
@@ -157,9 +160,11 @@ def run(program: Program, request: Request, rescales: bool = True) -> Run:
         bound = info.objective_function_value * unit
     if (np.abs(weights) <= _SMALLEST).any() and status in (Status.INFEASIBLE, Status.UNBOUNDED):
         status, bound = Status.STOPPED, -math.inf
+    work = _SECONDS_A_WEIGHT * len(weights) + _SECONDS_A_STEP * max(info.simplex_iteration_count, 0)
     if not solution.dual_valid:
-        return Run(status, x, bound, np.zeros(len(sizes)), np.zeros(count))
-    return Run(status, x, bound, np.array(solution.row_dual) * unit / sizes, np.array(solution.col_dual) * unit / units)
+        return Run(status, x, bound, np.zeros(len(sizes)), np.zeros(count), work)
+    row_prices, reduced_costs = np.array(solution.row_dual) * unit / sizes, np.array(solution.col_dual) * unit / units
+    return Run(status, x, bound, row_prices, reduced_costs, work)
 
 
 def _without_negligible_terms(program: Program) -> Matrix:

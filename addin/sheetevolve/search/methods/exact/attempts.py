@@ -52,7 +52,7 @@ class Attempts:
         )
         if not board.knowledge.is_linear:
             most_nodes = PARAMETERS.brief_nodes if is_brief else PARAMETERS.most_nodes
-            self._request = replace(self._request, first_nodes=PARAMETERS.first_nodes, most_nodes=most_nodes)
+            self._request = replace(self._request, first_nodes=PARAMETERS.first_nodes, most_nodes=most_nodes, most_work=PARAMETERS.most_work)
 
     def run(self) -> Script[Conclusion | None]:
         final, is_linear = self._route.final, self._board.knowledge.is_linear

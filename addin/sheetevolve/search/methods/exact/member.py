@@ -12,26 +12,13 @@ from functools import cache
 from multiprocessing.pool import AsyncResult, ThreadPool
 
 from sheetevolve.formulation.space import Floats
+from sheetevolve.search import solver_threads
 from sheetevolve.search.board import Board, Member
 from sheetevolve.search.methods.enumeration import Enumeration
 from sheetevolve.search.methods.exact.attempts import Attempts, Script, roundings
 from sheetevolve.search.methods.exact.parameters import PARAMETERS
 from sheetevolve.search.protocol import Conclusion, Scores, Steps
 from sheetevolve.solvers.exact import Solution
-
-_LOOK_EVERY = 0.05  # seconds
-
-
-@cache
-def _solver_threads() -> ThreadPool:
-    """SCIP crashes the process once more than 64 different threads have used it, so the same few serve every run.
-
-    These are daemons, so a solver that overruns does not hold up the exit.
-    """
-    pool = ThreadPool(PARAMETERS.threads)
-    atexit.register(pool.terminate)
-    return pool
-
 
 class Exact(Member):
     def __init__(self, board: Board) -> None:
@@ -76,11 +63,8 @@ class Exact(Member):
         return conclusion
 
     def stop(self) -> list[Floats]:
-        self._deadline, waited = -math.inf, time.monotonic() + PARAMETERS.seconds_to_stop
-        while self._work and not self._work.ready() and time.monotonic() < waited:
-            for interrupt in self._interrupts:
-                interrupt()
-            self._work.wait(_LOOK_EVERY / 2)
+        self._deadline = -math.inf
+        solver_threads.interrupt([self._work] if self._work else [], self._interrupts)
         self._share()
         points = self._work.get().points if self._work and self._work.ready() else ()
         return [candidate for x in points for candidate in roundings(self.board.space, x)]
@@ -91,7 +75,7 @@ class Exact(Member):
     def _start(self) -> Steps[Conclusion | None]:
         board, route, left = self.board, self.board.route, self.board.seconds_left()
         # Nothing that the others could find would help with a linear model, or with a linear program.
-        has_no_rival = board.knowledge.is_linear or (
+        has_no_rival = (board.knowledge.is_linear and not route.has_neighbourhoods) or (
             route.is_linearised and board.space.real.all() and not route.switches
         )
         is_alone = has_no_rival or board.objective.threads == 1 or board.counts_generations
@@ -114,9 +98,9 @@ class Exact(Member):
         reply: Scores | Solution | None = None
         while self._script:
             if self._work:
-                last = min(until, self._deadline + PARAMETERS.seconds_to_stop / 2)
+                last = min(until, self._deadline + solver_threads.SECONDS_TO_STOP / 2)
                 while not self._work.ready() and time.monotonic() < last and self.board.seconds_left() > 0:
-                    self._work.wait(_LOOK_EVERY)
+                    self._work.wait(solver_threads.LOOK_EVERY)
                 if not self._work.ready():
                     return None
                 reply, self._work = self._work.get(), None
@@ -127,7 +111,7 @@ class Exact(Member):
                 conclusion: Conclusion | None = end.value
                 return conclusion
             if callable(asked):
-                self._work = _solver_threads().apply_async(asked)
+                self._work = solver_threads.start(asked)
             else:
                 reply = yield asked
         return None

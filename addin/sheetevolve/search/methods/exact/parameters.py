@@ -7,6 +7,8 @@ class ExactParameters(NamedTuple):
     first_nodes: int = 500
     """Of branch and bound. After so many it goes on while it makes progress. A linear model has no such rule."""
     most_nodes: int = 500_000
+    most_work: float = 6.0
+    """Nominal seconds, for a solver that counts its work and not its nodes."""
     brief_nodes: int = 700
     """For a run that counts generations, and for a simulation."""
     nodes_for_a_runner_up: int = 2000
@@ -19,7 +21,6 @@ class ExactParameters(NamedTuple):
     many_genes: int = 20
     very_many_genes: int = 200
     """With more real genes, the other members would only slow it, and wait until it has ended."""
-    seconds_to_stop: float = 0.5
     most_cuts: int = 20
     pull_in: float = 1e-7
     """As a share of a row's largest term: ten times the tolerance that HiGHS is given."""
@@ -28,7 +29,6 @@ class ExactParameters(NamedTuple):
     farthest_proof: float = 1e9
     """Beyond this a gene is so large that a solver with absolute tolerances proves nothing."""
     polishing_steps: int = 60
-    threads: int = 16
 
 
 PARAMETERS = ExactParameters()
