@@ -28,6 +28,15 @@ class Row:
     margin: float = 0.0
     """If not 0, `high` itself is not allowed. A bound on the goal ignores that; an answer stays so far below it."""
 
+    def miss(self, values: Sequence[float]) -> float:
+        value = self.expression.value(values)
+        return max(0.0, self.low - value, value - self.high)
+
+    @property
+    def size(self) -> float:
+        """What a miss is measured against: its limit, or else its weights."""
+        return abs(self.expression.constant) or max(map(abs, self.expression.terms.values()), default=1.0)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Implication(Row):

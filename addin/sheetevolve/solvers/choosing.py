@@ -59,8 +59,7 @@ def nearest_point(formulation: Formulation, request: Request) -> Floats | None:
     """The candidate that misses the hard rules by least, each in proportion to its limit or else to its weights."""
 
     def softened(row: Row) -> Row:
-        size = abs(row.expression.constant) or max(map(abs, row.expression.terms.values()), default=1.0)
-        return Penalty(row.expression, row.low, row.high, price=1 / size) if row.rule >= 0 else row
+        return Penalty(row.expression, row.low, row.high, price=1 / row.size) if row.rule >= 0 else row
 
     rows = [softened(row) for row in formulation.constraints if not isinstance(row, Penalty)]
     request = replace(request, most_nodes=min(request.most_nodes, _NODES_FOR_THE_NEAREST))

@@ -84,18 +84,20 @@ def diagram_of(blocks: Blocks, block: Block, most_nodes: int) -> Diagram | None:
     if (layers := _refined(free, sums.take(inner), steps, most_nodes)) is None:
         return None
     waiting, checked = np.flatnonzero(is_long).tolist(), list[int]()
-    for number in sorted(waiting, key=lambda number: _room(sums.take([number]))):
-        refined = _refined(layers, sums.take([number]), [[]] * len(layers), most_nodes) if len(checked) < 2 else None
+    for number in sorted(waiting, key=lambda number: _urgency(sums.take([number]))):
+        refined = _refined(layers, sums.take([number]), [[]] * len(layers), most_nodes) if not checked else None
         if refined is None:
             checked.append(number)
         layers = refined or layers
     return Diagram.of(block.genes, layers, sums.take(checked))
 
 
-def _room(one: Sums) -> float:
-    """The share of a sum's range that its rule allows."""
+def _urgency(one: Sums) -> tuple[bool, bool, float]:
+    """First comes a sum that must stay at its least, which adds no node. Then one with two limits, since a beam is
+    apt to miss that. Then the one whose rule allows the least share of its range."""
     least, most = one.steps.min(axis=1).sum(), one.steps.max(axis=1).sum()
-    return float((min(most, one.most[-1, 0]) - max(least, one.least[-1, 0])) / ((most - least) or 1.0))
+    low, high = max(least, one.least[-1, 0]), min(most, one.most[-1, 0])
+    return high - least >= np.abs(one.steps[one.steps != 0]).min(), low == least or high == most, (high - low) / (most - least)
 
 
 def _sums_of(blocks: Blocks, block: Block) -> tuple[Sums, list[list[_Step]], NDArray[np.bool_]]:

@@ -1,71 +1,44 @@
-"""Each round frees some genes, folds the model around the rest, and gives that part to a solver.
+"""Each round sets some genes free, holds the rest, and solves that part.
 
-Several parts are solved at once, one on each core. Their answers are taken up in the order in which they were
-started, and the solvers count their work, so timing changes nothing.
+Several parts are solved at once, one on each core. Their answers are taken up in the order in which they are expected,
+and the solvers count their own work. So timing changes nothing.
 """
 
 import math
 import os, sys
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, partial
 from multiprocessing.pool import AsyncResult
 from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.formulation.constraints import Penalty, Row
-from sheetevolve.formulation.definitions import Peak, Greatest, Positive
+from sheetevolve.formulation.blocks import blocks_of
 from sheetevolve.formulation.folding import Folder
 from sheetevolve.formulation.formulation import Formulation
-from sheetevolve.formulation.linear import ZERO, variable, total
-from sheetevolve.formulation.reducing import reduced
 from sheetevolve.formulation.space import Floats
-from sheetevolve.formulation.tangent import Values
+from sheetevolve.graph.memory import without_collection
 from sheetevolve.search import solver_threads
 from sheetevolve.search.board import Board, Member
 from sheetevolve.search.methods.exact.attempts import roundings
+from sheetevolve.search.methods.neighbourhoods.diagrams import Diagram, diagram_of
+from sheetevolve.search.methods.neighbourhoods.incumbent import Incumbent
 from sheetevolve.search.methods.neighbourhoods.parameters import PARAMETERS
-from sheetevolve.search.methods.neighbourhoods.sequences import in_their_order
-from sheetevolve.search.methods.neighbourhoods.shapes import Shape, Shapes
-from sheetevolve.search.protocol import Point, Steps
-from sheetevolve.solvers import cp_sat, highs
-from sheetevolve.solvers.exact import Request, Solution, Status
-
-
-@dataclass
-class Record:
-    """How the rounds of one shape have gone."""
-
-    name: str
-    shape: Shape | None
-    size: float
-    rounds: int = 0
-    spent: float = 0.0
-    recent_gain: float = 0.0
-    recent_work: float = 0.0
-
-    def note(self, gain: float, work: float, was_easy: bool, genes: int) -> None:
-        self.rounds, self.spent = self.rounds + 1, self.spent + work
-        self.recent_gain = self.recent_gain * PARAMETERS.memory + gain
-        self.recent_work = self.recent_work * PARAMETERS.memory + work
-        growth = 1 + max(PARAMETERS.least_growth, PARAMETERS.first_growth / math.sqrt(self.rounds))
-        self.size = min(max(self.size * growth if was_easy else self.size / growth, PARAMETERS.least_size), genes)
-
-
-class _State(NamedTuple):
-    point: Point
-    values: list[float]
-    broken: dict[int, float]
+from sheetevolve.search.methods.neighbourhoods.parts import Parts
+from sheetevolve.search.methods.neighbourhoods.records import Record, chosen
+from sheetevolve.search.protocol import Steps
+from sheetevolve.solvers.exact import Request, Solution
 
 
 class _Round(NamedTuple):
     record: Record
-    start: _State
+    start: Incumbent
     free: list[int]
-    work: AsyncResult[Solution]
+    work: Callable[[], AsyncResult[Solution]]
+    """The first call starts it."""
+    due: float
+    """When it is expected, in nominal seconds."""
 
 
 class Neighbourhoods(Member):
@@ -73,153 +46,136 @@ class Neighbourhoods(Member):
 
     def __init__(self, board: Board) -> None:
         super().__init__(board)
-        self._rounds: deque[_Round] = deque()
-        self._interrupts: list[Callable[[], None]] = []
-        self._deadline = math.inf
-        self._state = None
+        self._search: _Search | None = None
 
     def suits(self) -> bool:
         return self.board.route.has_neighbourhoods
 
-    def _set_up(self):
-        board = self.board
-        self.f = f = board.knowledge.formulation
-        self._folder = Folder(f)
-        self._shapes = Shapes(board.space, self._folder, board.rng)
-        size = max(PARAMETERS.least_first_size, PARAMETERS.first_share * board.space.size)
-        only = os.environ.get("ONLY")
-        self._records = [Record(n, s, size) for n, s in self._shapes.every().items() if not only or n in only.split(",")]
-        self._peaks = [x for x in f.definitions.values() if isinstance(x, Peak)]
-        self._mending = Record("mend", None, board.space.size if self._peaks else PARAMETERS.first_size_to_mend)
-        self._deadline = time.monotonic() + board.seconds_left()
-        self.t0 = time.monotonic()
-        values = Values.at(f, board.best.genes).values
-        self._state = _State(board.best, values, self._broken(board.best, values))
-
-    def _broken(self, point, values):
-        broken = {}
-        for number, row in enumerate(self.f.constraints if point.violation else ()):
-            value = row.expression.value(values)
-            if type(row) is Row and (miss := max(row.low - value, value - row.high)) > 1e-7:
-                broken[number] = miss / (abs(row.expression.constant) or 1.0)
-        return broken
-
-    def _moved(self, point: Point) -> _State:
-        changed = np.flatnonzero(point.genes != self._state.point.genes)
-        values = self._folder.moved(self._state.values, dict(zip(changed.tolist(), point.genes[changed].tolist())))
-        return _State(point, values, self._broken(point, values))
-
     def turn(self) -> Steps[None]:
         board = self.board
-        if self._state is None:
-            self._set_up()
-        if board.best.beats(self._state.point) and not board.best.violation:
-            self._state = self._moved(board.best)
+        if self._search is None and (formulation := board.knowledge.formulation):
+            self._search = _Search(board, formulation)
+            yield from self._search.add_dives()
         until = board.total_effort() + PARAMETERS.turn_seconds
-        while board.total_effort() < until and not board.at_floor(board.best):
-            while len(self._rounds) < int(os.environ.get("W", 2)):
-                self._rounds.append(self._start())
-            work = self._rounds[0].work
-            while not work.ready() and board.seconds_left() > 0:
-                work.wait(solver_threads.LOOK_EVERY)
-            if not work.ready():
-                yield from board.score(board.best.genes)
-                continue
-            yield from self._take_up(self._rounds.popleft())
+        while self._search and board.total_effort() < until and not board.at_floor(board.best):
+            yield from self._search.advance()
+
+    def stop(self) -> list[Floats]:
+        return self._search.stop() if self._search else []
+
+
+class _Search:
+    def __init__(self, board: Board, formulation: Formulation) -> None:
+        self._board, self._deadline = board, time.monotonic() + board.seconds_left() - PARAMETERS.seconds_to_finish
+        self.t0 = time.monotonic() - 20 + board.seconds_left()
+        with without_collection():
+            self._folder = Folder(formulation)
+            self._parts = parts = Parts(board, self._folder)
+            self._incumbent = Incumbent.at(self._folder, board.best)
+        size = max(PARAMETERS.least_first_size, PARAMETERS.first_share * board.space.size)
+        self._records = [Record(partial(parts.of_shape, x), size, PARAMETERS.round_seconds, n) for n, x in parts.shapes.every().items()]
+        self._busy: set[int] = set()
+        self._mending = Record(partial(parts.to_mend, self._busy), PARAMETERS.first_size_to_mend, PARAMETERS.round_seconds, "mend")
+        self._opening: list[Record] = []
+        """Rounds that come before all others."""
+        self._rounds: list[_Round] = []
+        self._running: list[AsyncResult[Solution]] = []
+        self._interrupts: list[Callable[[], None]] = []
+        self._clock = 0.0
+
+    def add_dives(self) -> Steps[None]:
+        """If the model falls into blocks, and each has a diagram. They then take the place of most other ways."""
+        board, diagrams = self._board, list[Diagram]()
+        with without_collection():
+            blocks = blocks_of(self._folder.formulation, board.space)
+        if blocks is None:
+            return
+        for block in blocks.blocks:
+            if (diagram := diagram_of(blocks, block, PARAMETERS.most_nodes_a_block)) is None:
+                return
+            diagrams.append(diagram)
+            yield from board.score(board.best.genes)  # so that the driver may stop the run
+        ways = [partial(self._parts.of_blocks, blocks, diagrams, power) for power in PARAMETERS.stretch_powers]
+        size = PARAMETERS.first_share_of_a_dive * board.space.size
+        self._opening = [Record(ways[0], board.space.size, PARAMETERS.dive_seconds, "whole") for _ in range(self._width)]
+        self._records = [*(Record(way, size, PARAMETERS.dive_seconds, f"dive{k}") for k, way in enumerate(ways)), self._records[0]]
+
+    @property
+    def _width(self) -> int:
+        """At least two, so that one core and two give the same answer."""
+        return min(max(2, self._board.objective.threads), PARAMETERS.most_at_once)
+
+    def advance(self) -> Steps[None]:
+        board = self._board
+        if board.best.beats(self._incumbent.point) and not board.best.violation:
+            self._incumbent = Incumbent.at(self._folder, board.best, self._incumbent)
+        while len(self._rounds) < self._width and self._deadline > time.monotonic():
+            self._rounds.append(self._start())
+        first = min(self._rounds, key=lambda x: x.due, default=None)
+        while board.seconds_left() > 0 and not (first and first.work().ready()):
+            first.work().wait(solver_threads.LOOK_EVERY) if first else time.sleep(solver_threads.LOOK_EVERY / 5)
+        if first and first.work().ready():
+            self._rounds = [x for x in self._rounds if x is not first]
+            yield from self._take_up(first)
+        else:
+            yield from board.score(board.best.genes)  # the driver then ends the run
 
     def stop(self) -> list[Floats]:
         self._deadline = -math.inf
-        if os.environ.get("V") and self._state: print(*[(r.name, r.rounds, round(r.size), round(r.spent,1), round(getattr(r,'tot',0))) for r in [self._mending,*self._records]], file=sys.stderr)
-        solver_threads.interrupt([x.work for x in self._rounds], self._interrupts)
-        return []
-
-    def _choose(self) -> Record:
-        rng = self.board.rng
-        rates = np.array([x.recent_gain / (x.recent_work or 1.0) for x in self._records])
-        if not rates.any() or rng.random() < PARAMETERS.explore_chance or not all(x.rounds for x in self._records):
-            busy = [x.record for x in self._rounds]
-            return min(self._records, key=lambda x: x.spent + PARAMETERS.round_seconds * sum(x is y for y in busy))
-        return self._records[rng.choice(len(rates), p=rates / rates.sum())]
-
-    def _around(self) -> Sequence[int]:
-        rng, f, values = self.board.rng, self.f, self._state.values
-        terms = f.goal.terms
-        room = np.array([w * (values[j] - (f.variables.low[j] if w > 0 else f.variables.high[j])) for j, w in terms.items()])
-        room = np.where(np.isfinite(room), room.clip(0), 0)
-        if room.any() and rng.random() < PARAMETERS.costly_chance:
-            return self._shapes.genes_in(variable([*terms][rng.choice(len(room), p=room / room.sum())]))
-        return range(f.genes)
+        if os.environ.get("V"): print(*[(r.name, r.rounds, round(r.size), round(r.spent,1), round(r.tot)) for r in [self._mending,*self._records]], file=sys.stderr)
+        solver_threads.interrupt(self._running, self._interrupts)
+        if self._board.seconds_left() > 0:  # the run ends by its own rules, so what these found would depend on timing
+            return []
+        done = [x for x in self._rounds if self._board.objective.threads > 1 and x.work().ready()]
+        return [y for x in done for y in self._candidates(x)]
 
     def _start(self) -> _Round:
-        board, state, f = self.board, self._state, self.f
-        more, dropped = [], []
-        if state.broken:
-            record = self._mending
-            busy = {j for x in self._rounds for j in x.free}
-            rows = [n for n in state.broken if busy.isdisjoint(self._shapes.genes_of_row(n))] or [*state.broken]
-            free = sorted(self._shapes.mending(rows, round(record.size)))
-            fs = set(free)
-            dropped = [n for n in state.broken if not fs.issuperset(self._shapes.genes_of_row(n))]
-            more = [Penalty(r.expression, r.low, r.high, price=1e2 * board.objective.spread / (abs(r.expression.constant) or 1.0)) for r in (f.constraints[n] for n in dropped)]
-        else:
-            record = self._choose()
-            free = sorted({*record.shape(state.point.genes, self._around(), round(record.size))})
-            if self._peaks:
-                more = in_their_order(self._peaks, state.values, {*free})
-                free = sorted({*free, *(j for peak in self._peaks for x in peak.operands for j in x.terms)})
+        board, at = self._board, self._incumbent
+        record = self._opening.pop() if self._opening else self._mending if at.broken else chosen(self._records, board.rng)
+        record.spent += record.allowance
+        self._busy.clear()
+        self._busy.update(*(x.free for x in self._rounds))
+        job = record.way(at, round(record.size))
         request = Request(
             lambda: self._deadline - time.monotonic(),
             most_nodes=PARAMETERS.most_nodes,
-            most_work=PARAMETERS.round_seconds,
+            most_work=record.allowance,
             seed=int(board.rng.integers(2**31)),
-            known=state.point.genes[free],
             interrupts=self._interrupts,
         )
 
-        def solve() -> Solution:
-            t = time.perf_counter()
-            part = self._folder.part(state.values, free, dropped, more)
-            if PARAMETERS.guide and not state.broken:
-                part = guided(part, request.known, request.seed)
-            t1 = time.perf_counter()
-            solver = cp_sat.SOLVER if cp_sat.can_take(part) and not os.environ.get("HI") else highs.SOLVER
-            solution = solver.solve(reduced(part, solver.takes), request)
-            overhead = PARAMETERS.least_seconds + PARAMETERS.seconds_a_row * (len(part.constraints) + len(part.definitions))
-            if os.environ.get("V") == "2": print(f"{time.monotonic()-self.t0:.1f} {record.name:18} {len(free)} rows {len(part.constraints)} fold {t1-t:.3f} solve {time.perf_counter()-t1:.3f} work {solution.work:.3f} {solution.status.name} {self._state.point.key} {len(self._state.broken)}", file=sys.stderr)
-            return replace(solution, work=solution.work + overhead)
+        def timed():
+            t = time.perf_counter(); s = job.solve(request)
+            if os.environ.get("V") == "2": print(f"{time.monotonic()-self.t0:.1f} {record.name:18} {len(job.free)} {time.perf_counter()-t:.3f} work {s.work:.3f} {s.status.name} {len(s.points)} {self._incumbent.key}", file=sys.stderr)
+            return s
 
-        return _Round(record, state, free, solver_threads.start(solve))
+        @cache
+        def work() -> AsyncResult[Solution]:
+            self._running = [*(x for x in self._running if not x.ready()), solver_threads.start(timed)]
+            return self._running[-1]
+
+        if board.objective.threads > 1:
+            work()
+        return _Round(record, at, job.free, work, self._clock + (record.latest_work or record.allowance))
+
+    def _candidates(self, done: _Round) -> Floats:
+        """Its answer in the incumbent, which may have changed since; and in the candidate that it started from."""
+        candidates = np.array([self._incumbent.point.genes, done.start.point.genes])
+        for x in done.work().get().points[:1]:
+            candidates[:, done.free] = x
+        return np.array([roundings(self._board.space, x)[0] for x in candidates])
 
     def _take_up(self, done: _Round) -> Steps[None]:
-        board, solution, before = self.board, done.work.get(), self._state
-        board.add_work(0, solution.work / 2)
-        candidates = [done.start.point.genes, before.point.genes]
-        candidates = np.array(candidates)
-        if solution.points:
-            candidates[:, done.free] = solution.points[0]
-            candidates = np.vstack([roundings(board.space, x)[0] for x in candidates[::-1]])
+        """An answer that is only as good is taken too, which lets the search drift across level ground."""
+        board, solution, before = self._board, done.work().get(), self._incumbent
+        self._clock = max(self._clock, done.due - (done.record.latest_work or done.record.allowance) + solution.work)
+        board.add_work(0, solution.work / self._width)
+        candidates = self._candidates(done)
         scores = yield candidates
-        found = scores.best(candidates)
-        if before.broken:
-            states = [self._moved(scores.point(candidates, k)) for k in range(2)]
-            self._state = min([*states, before], key=lambda x: (sum(x.broken.values()), x.point.key))
-        elif found.key <= before.point.key:
-            self._state = self._moved(found)
-        board.note(found)
-        gain = max(0.0, done.start.point.cost - scores.cost[1]) if not before.broken else 0.0
-        done.record.tot = getattr(done.record, "tot", 0) + (gain if time.monotonic() - self.t0 > 6 else 0)
-        was_easy = solution.status is not Status.STOPPED and solution.work < 2 * PARAMETERS.round_seconds
-        done.record.note(math.sqrt(gain), solution.work, was_easy, board.space.size)
-
-
-def guided(part, known, seed):
-    values = Values.at(part, known).values
-    extra = []
-    for j, w in part.goal.terms.items():
-        d = part.definitions.get(j)
-        if isinstance(d, Positive) and w > 0:
-            x = d.operands[0]
-            high = part.variables.span(x)[1]
-            if x.value(values) > 0: extra.append(x * (w * 0.3 / x.value(values)))
-            else: extra.append(x * (w * 30 / high))
-    return replace(part, goal=total([part.goal, *extra]))
+        board.note(found := scores.best(candidates))
+        points = [scores.point(candidates, row) for row in range(len(candidates))] if found.violation else [found]
+        if before.point.violation or found.key <= before.point.key:
+            self._incumbent = min([*(Incumbent.at(self._folder, x, before) for x in points), before], key=lambda x: x.key)
+        gain = 0.0 if scores.violation[1] or done.start.point.violation else max(0.0, done.start.point.cost - scores.cost[1])
+        done.record.tot += gain
+        done.record.note(solution, gain, board.space.size)

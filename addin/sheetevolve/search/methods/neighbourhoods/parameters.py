@@ -7,12 +7,20 @@ class NeighbourhoodParameters(NamedTuple):
     """Times are nominal seconds, and sizes are numbers of genes."""
 
     round_seconds: float = 0.2
-    """For the solver, on one part."""
-    seconds_a_row: float = 5e-5
-    """To fold a part and to write it out, for each of its rows and definitions."""
-    least_seconds: float = 0.005
+    """For a solver, on one part."""
     most_nodes: int = 300
+    """The same, for a solver that counts nodes."""
+    overrun: float = 2.0
+    """A part that took so many times its allowance was too large, even if it was solved."""
+    seconds_a_term: float = 2e-5
+    """To fold a part and to write it out."""
+    least_seconds: float = 0.005
     turn_seconds: float = 1.0
+    seconds_to_finish: float = 0.1
+    """Real seconds before the time limit at which solvers give their best."""
+    most_at_once: int = 16
+
+    # Sizes
     first_share: float = 0.1
     least_first_size: int = 20
     least_size: int = 4
@@ -20,16 +28,29 @@ class NeighbourhoodParameters(NamedTuple):
     first_growth: float = 0.5
     """The share by which a size changes. It falls with the root of the rounds."""
     least_growth: float = 0.08
+
+    # The choice of a part
     memory: float = 0.8
-    """The weight of a shape's earlier rounds, beside its latest."""
+    """The weight of a way's earlier rounds, beside its latest."""
     explore_chance: float = 0.3
-    """That a shape is chosen for having had the least time, and not for its gains."""
+    """That a way is chosen for having had the least time, and not for its gains."""
     costly_chance: float = 0.5
     """That a part lies around a term of the goal that has room to fall."""
-    beam: int = 96
+    price_of_a_miss: float = 100.0
+    """Of missing a row by its own size, in multiples of the cost's spread."""
+    guide: float = 0.3
+    """The share of its price that an amount is charged, on its way down to 0."""
+
+    # Blocks
+    dive_seconds: float = 0.2
+    first_share_of_a_dive: float = 0.35
+    stretch_powers: tuple[float, ...] = 0.0, 0.5, 1.0
+    """Dives are made on whole blocks, on a long stretch of some, and on a short stretch of all."""
+    rounding: float = 1e-7
+    most_nodes_a_block: int = 20_000
     longest_inner_sum: int = 10
-    most_nodes_a_block: int = 40_000
-    guide: float = 1e-3
+    """A sum over more genes is left out of a diagram if there is no room for it."""
+    beam: int = 96
 
 
 import os
