@@ -8,6 +8,7 @@ from sheetevolve.evaluators.mirror import Mirror
 from sheetevolve.evaluators.protocol import Evaluator, Readings, Recipe, Scorer
 from sheetevolve.evaluators.recalculation import by_ironcalc, by_our_functions
 from sheetevolve.formulation.knowledge import GraphKnowledge, Knowledge, Statement
+from sheetevolve.formulation.slopes import with_slope
 from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.formulation.tabulating import with_tables
 from sheetevolve.graph.columns import reduced
@@ -61,10 +62,11 @@ class MirrorEvaluator(Evaluator):
     def compile(self, recipe: Recipe, for_search: bool = False) -> Scorer:
         doubt, nodes = self.mirror.doubt, recipe(self.readings)
         flat = flatten(nodes if doubt.number == 0 else [*nodes, doubt])
-        tape = assemble_flat(with_tables(flat, self._space) if for_search and self._space else flat)
+        flat = with_tables(flat, self._space) if for_search and self._space else flat
+        tape = assemble_flat(flat)
         on_tape, pace = partial(tape, threads=self.threads), _ADDITIONS_A_SECOND / (tape.work + _ADDITIONS_FOR_A_CALL)
         if doubt.number == 0:
-            return Scorer(on_tape, pace, Kernel(run, tape.program))
+            return Scorer(on_tape, pace, Kernel(run, cache(lambda: assemble_flat(with_slope(flat)).program)) if for_search else None)
         recalculated = cache(lambda: self._fallback().compile(recipe).evaluate)
 
         def evaluate(candidates: Floats) -> Floats:

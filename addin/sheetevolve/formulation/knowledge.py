@@ -20,6 +20,7 @@ from sheetevolve.formulation.linear import Linear
 from sheetevolve.formulation.order_costs import Flows, Legs, flows_of, legs_of
 from sheetevolve.formulation.reducing import simplified
 from sheetevolve.formulation.separating import Pieces, pieces_of
+from sheetevolve.formulation.shops import Shop, shop_of
 from sheetevolve.formulation.space import Flags, Floats, Kind, Space
 from sheetevolve.formulation.translation import Limit, budget_rows, formulate, linear_part
 from sheetevolve.graph.flat import Flat, flatten
@@ -93,6 +94,7 @@ class Knowledge:
     pieces: Pieces | None = None
     legs: Legs | None = None
     flows: Flows | None = None
+    shop: Shop | None = None
 
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -250,6 +252,11 @@ class GraphKnowledge(Knowledge):
     @cached_property
     def flows(self) -> Flows | None:
         return self._cost_of_an_order and flows_of(self._cost_of_an_order, self.space.size)
+
+    @cached_property
+    def shop(self) -> Shop | None:
+        has_one_order = len(self.space.parts(Kind.ORDER)) == 1 and self._is_sure
+        return shop_of(flatten(self._statement.costs), self.space) if has_one_order else None
 
     def graph_with(self, cells: Sequence[Node]) -> Flat | None:
         return flatten(without_needless_tests([*self._roots, *cells]))

@@ -8,6 +8,7 @@ import numpy as np
 from sheetevolve.formulation.definitions import Curve
 from sheetevolve.formulation.space import Flags, Floats, Space
 from sheetevolve.formulation.supports import MANY, supports_of
+from sheetevolve.graph.editing import Additions
 from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import PRIMITIVES, Op
 from sheetevolve.graph.simplifying import NONE, simplify
@@ -53,6 +54,15 @@ class Parts:
         ):
             return [(operands[0], factor if op == Op.MULTIPLY else 1 / factor)]
         return [(operands[1], 1.0)] if op == Op.AFTER else None
+
+    def items_of_a_max(self, top: int) -> list[int]:
+        """Just the node itself, unless it is a MAX."""
+        waiting, seen = [top], {top}
+        for x in waiting:
+            if self.ops[x] == Op.MAX:
+                waiting += [y for y in self.operands[x] if y not in seen]
+                seen.update(self.operands[x])
+        return [x for x in waiting if self.ops[x] != Op.MAX]
 
     def terms(self, top: int) -> dict[int, float]:
         """A sum's terms, each with its weight."""
@@ -122,22 +132,12 @@ def with_tables(flat: Flat, space: Space) -> Flat:
 
 
 def _looking_up(flat: Flat, parts: Parts, tables: dict[int, Floats]) -> Flat:
-    rows = [(op, *operands, number) for op, operands, number in zip(parts.ops, flat.operands.tolist(), parts.numbers)]
-    numbers, lists, end = [flat.tables], dict[bytes, int](), len(flat.tables)
-
-    def added(op: Op, a: int = NONE, b: int = NONE, c: int = NONE, number: float = 0.0) -> int:
-        rows.append((op, a, b, c, number))
-        return len(rows) - 1
-
+    graph, lists = Additions(flat), dict[bytes, int]()
     for x, table in tables.items():
         if (key := table.tobytes()) not in lists:
-            lists[key], end = added(Op.LIST, end, table.size, 1), end + table.size + 1
-            numbers.append(np.append(table, np.nan))
-        position, *second = (added(Op.INPUT, number=gene) for gene in parts.supports[x] or ())
+            lists[key] = graph.table(table)
+        position, *second = (graph.add(Op.INPUT, number=gene) for gene in parts.supports[x] or ())
         if second:
-            position = added(Op.ADD, added(Op.MULTIPLY, position, added(Op.CONSTANT, number=table.shape[1])), second[0])
-        rows[x] = Op.GATHER, position, lists[key], NONE, 0.0
-    every = np.array(rows)
-    ops, operands, own = every[:, 0].astype(np.int32), every[:, 1:4].astype(np.int32, order="C"), every[:, 4].copy()
-    ops, operands, own, entries, outputs = simplify(ops, operands, own, flat.entries, flat.outputs)
-    return Flat(ops, operands, own, entries, np.concatenate(numbers), outputs)
+            position = graph.add(Op.ADD, graph.times(position, table.shape[1]), second[0])
+        graph.replace(x, Op.GATHER, position, lists[key])
+    return graph.finish(flat.outputs.tolist())

@@ -18,6 +18,7 @@ from sheetevolve.search.methods.contradiction import Contradiction
 from sheetevolve.search.methods.convex import Convex
 from sheetevolve.search.methods.covariance import CovarianceAdaptation
 from sheetevolve.search.methods.descent import Descent
+from sheetevolve.search.methods.dispatch.member import Dispatch
 from sheetevolve.search.methods.enumeration import Enumeration
 from sheetevolve.search.methods.evolution.islands import Evolution
 from sheetevolve.search.methods.exact.member import Exact
@@ -39,6 +40,7 @@ SEARCHERS: list[type[Member]] = [
     Apart,
     Tours,
     Placement,
+    Dispatch,
     WholeFit,
     Holdings,
     Multistart,

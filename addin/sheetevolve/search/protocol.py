@@ -74,7 +74,8 @@ class Kernel(NamedTuple):
     """The scoring tape, for a method that runs in Numba and cannot afford a call to Python for each batch."""
 
     run: Callable[..., None]
-    arguments: tuple[Any, ...]
+    arguments: Callable[[], tuple[Any, ...]]
+    """After the cost and the violation, the tape gives a slope that may be added to the cost."""
 
 
 @dataclass(frozen=True)

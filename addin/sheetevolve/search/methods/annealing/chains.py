@@ -112,7 +112,7 @@ class Annealing(Member):
         board, started = self.board, time.monotonic()
         if kernel := board.objective.kernel:
             run_steps: Callable[..., None] = steps.run_steps  # a type checker cannot count the arguments of a kernel
-            run = partial(run_steps, kernel.run, *kernel.arguments)
+            run = partial(run_steps, kernel.run, *kernel.arguments())
             for_each(lambda chain: run(landscape, chain, PARAMETERS, count), chains, board.objective.threads)
             trials = count * PARAMETERS.lanes * len(chains)
             saved = trials / board.objective.pace * PARAMETERS.kernel_saving
@@ -129,5 +129,6 @@ def _step_in_python(landscape: Landscape, chains: list[Chain]) -> Steps[None]:
     for chain in chains:
         steps.propose(landscape, chain, PARAMETERS)
     scores = yield np.vstack([chain.candidates for chain in chains])
-    for chain, results in zip(chains, np.split(np.column_stack((scores.cost, scores.violation)), len(chains))):
+    table = np.column_stack((scores.cost, scores.violation, np.zeros(len(scores.cost))))
+    for chain, results in zip(chains, np.split(table, len(chains))):
         steps.accept(chain, results, PARAMETERS)

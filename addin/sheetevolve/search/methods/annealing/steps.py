@@ -12,6 +12,7 @@ from numba import typeof, types
 
 from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.jit import jit
+from sheetevolve.search.chance import below, chance
 from sheetevolve.search.methods.annealing.parameters import PARAMETERS, AnnealingParameters
 
 STATE_SIZE = 10
@@ -20,6 +21,8 @@ COST, VIOLATION, BEST_COST, BEST_VIOLATION, HEAT, COOLING, PRICE, COST_STEP, MIS
 
 The two steps are typical changes. While COOLING is 0, the heat is being adjusted to the problem.
 """
+SLOPE = 2
+"""The last column of a step's results. A chain walks on the cost plus this, and keeps its best by the cost alone."""
 SORTS = 12
 REVERSE, MOVE_ONE, MOVE_SOME, SWAP, SWAP_SOME, TRADE, TRADE_SOME, STEP, REDRAW, GIVE, SHIFT_BOTH, COPY = range(SORTS)
 """The sorts of move: five for an order and, from TRADE on, seven for numbers."""
@@ -84,26 +87,14 @@ class _Exchange(NamedTuple):
 
 
 @_inlined
-def _chance(seed: Wholes) -> float:
-    """Between 0 and 1, by a linear congruence (Knuth's constants), whose top bits are good."""
-    seed[0] = seed[0] * 6364136223846793005 + 1442695040888963407
-    return float(((seed[0] >> 12) & (2**52 - 1)) + 0.5) * 2.0**-52
-
-
-@_inlined
-def _below(seed: Wholes, count: int) -> int:
-    return int(_chance(seed) * count)
-
-
-@_inlined
 def _biased_below(seed: Wholes, count: int, bias: int) -> int:
     """The higher the bias, the likelier are small numbers."""
-    return int(_chance(seed) ** bias * count)
+    return int(chance(seed) ** bias * count)
 
 
 @_inlined
 def _heads(seed: Wholes) -> bool:
-    return _chance(seed) < 0.5
+    return chance(seed) < 0.5
 
 
 @_inlined
@@ -121,7 +112,7 @@ def _draw_sort(weights: Floats, seed: Wholes, parameters: AnnealingParameters) -
         least = max(least, weight * parameters.least_weight)
     for weight in weights:
         whole += weight + least
-    left = _chance(seed) * whole
+    left = chance(seed) * whole
     for sort in range(len(weights)):
         left -= weights[sort] + least
         if left <= 0:
@@ -135,11 +126,11 @@ def _draw_places(
 ) -> tuple[int, int]:
     """Of two items that a move is to bring together."""
     size = len(x)
-    i = _below(seed, size)
-    if len(near) and _chance(seed) < parameters.neighbour_chance:
+    i = below(seed, size)
+    if len(near) and chance(seed) < parameters.neighbour_chance:
         return i, place[near[int(x[i]), _biased_below(seed, near.shape[1], parameters.neighbour_bias)]]
-    farthest = size if _chance(seed) < parameters.far_chance else 1 + size // parameters.close_divisor
-    reach = 1 + _below(seed, farthest)
+    farthest = size if chance(seed) < parameters.far_chance else 1 + size // parameters.close_divisor
+    reach = 1 + below(seed, farthest)
     return i, (i + (reach if _heads(seed) else size - reach % size)) % size
 
 
@@ -148,16 +139,16 @@ def _draw_lengths(sort: int, size: int, seed: Wholes, parameters: AnnealingParam
     """Of the stretch that moves, and of the one that it displaces."""
     if sort in (MOVE_ONE, SWAP):
         longest = 1
-    elif _chance(seed) < parameters.short_chance:
+    elif chance(seed) < parameters.short_chance:
         longest = parameters.short_stretch
     else:
         longest = size // parameters.long_divisor
-    length = 1 + _below(seed, longest)
+    length = 1 + below(seed, longest)
     if sort == MOVE_ONE:
         return length, 0
     if sort == MOVE_SOME:
         return length + 1, 0
-    return length, 1 + _below(seed, longest)
+    return length, 1 + below(seed, longest)
 
 
 @_inlined
@@ -165,7 +156,7 @@ def _draw_exchange(
     sort: int, x: Floats, place: Wholes, near: Wholes, seed: Wholes, parameters: AnnealingParameters
 ) -> _Exchange:
     i, j = _draw_places(x, place, near, seed, parameters)
-    side = _below(seed, 2)
+    side = below(seed, 2)
     if sort == REVERSE:  # a reversal, after which the two items are neighbours
         end = max(i, j) + side
         return _Exchange(min(i, j) + side, end, end, end, True, False)
@@ -175,7 +166,7 @@ def _draw_exchange(
     a = i if starts_at_i else i + 1 - length
     c = j + 1 if side else j - other
     is_turned = starts_at_i != (side == 1)
-    is_other_turned = is_turned if _chance(seed) < parameters.turn_alike_chance else not is_turned
+    is_other_turned = is_turned if chance(seed) < parameters.turn_alike_chance else not is_turned
     if a < c:
         return _Exchange(a, a + length, c, c + other, is_turned, is_other_turned)
     return _Exchange(c, c + other, a, a + length, is_other_turned, is_turned)
@@ -256,7 +247,7 @@ def _change_order(landscape: Landscape, chain: Chain, part: int, lane: int, para
             continue
         if landscape.is_priced:
             change = _change_in_legs(landscape.table, landscape.is_closed, x, move)
-            if change > most_loss or (change == 0 and _chance(seed) < parameters.skip_idle_chance):
+            if change > most_loss or (change == 0 and chance(seed) < parameters.skip_idle_chance):
                 continue
         if _keeps_precedence(landscape.precedence, part, place, move):
             _exchange(x, move, chain.candidates[lane, first:end])
@@ -266,11 +257,11 @@ def _change_order(landscape: Landscape, chain: Chain, part: int, lane: int, para
 @_inlined
 def _draw_genes(size: int, width: int, seed: Wholes, parameters: AnnealingParameters) -> tuple[int, int]:
     """Neighbours often belong together, as periods or steps do. In a table, so do cells of one row or column."""
-    i, j = _below(seed, size), _below(seed, size)
-    if _chance(seed) < parameters.adjacent_chance:
+    i, j = below(seed, size), below(seed, size)
+    if chance(seed) < parameters.adjacent_chance:
         beside = i - 1 if _heads(seed) else i + 1
         return i, min(max(beside, 0), size - 1)
-    if 1 < width < size and _chance(seed) < parameters.same_line_chance:
+    if 1 < width < size and chance(seed) < parameters.same_line_chance:
         in_its_row, in_its_column = i - i % width + j % width, j - j % width + i % width
         return i, in_its_row if _heads(seed) else in_its_column
     return i, j
@@ -291,7 +282,7 @@ def _change_numbers(landscape: Landscape, chain: Chain, part: int, lane: int, pa
     step, length = _draw_step(seed, parameters), 1
     if sort in (TRADE, TRADE_SOME):
         if sort == TRADE_SOME:
-            length = min(2 + _below(seed, parameters.longest_trade - 1), len(y) - max(i, j))
+            length = min(2 + below(seed, parameters.longest_trade - 1), len(y) - max(i, j))
         for k in range(length):
             y[i + k], y[j + k] = y[j + k], y[i + k]
     else:
@@ -303,7 +294,7 @@ def _change_numbers(landscape: Landscape, chain: Chain, part: int, lane: int, pa
             y[j] += step
         others = high[i] - low[i]
         if are_labels or (others < parameters.widest_redraw and sort in (REDRAW, COPY)):
-            y[i] = low[i] + (y[i] - low[i] + 1 + _below(seed, int(others))) % (others + 1)  # any value but its own
+            y[i] = low[i] + (y[i] - low[i] + 1 + below(seed, int(others))) % (others + 1)  # any value but its own
         else:
             y[i] += step
     for k in range(length):
@@ -330,10 +321,10 @@ def propose(landscape: Landscape, chain: Chain, parameters: AnnealingParameters)
                 chain.places[first + int(x[i])] = i - first
     for lane in range(len(chain.candidates)):
         _copy(x, chain.candidates[lane])
-        gene, part = _below(seed, len(x)), 0
+        gene, part = below(seed, len(x)), 0
         while parts[part, _END] <= gene:
             part += 1
-        chain.allowances[lane] = -chain.state[HEAT] * math.log(_chance(seed))
+        chain.allowances[lane] = -chain.state[HEAT] * math.log(chance(seed))
         if parts[part, _KIND] == ORDER:
             chain.sorts[lane] = _draw_sort(chain.weights[:TRADE], seed, parameters)
             _change_order(landscape, chain, part, lane, parameters)
@@ -383,7 +374,7 @@ def _adjust_price(state: Floats, least_miss: float, parameters: AnnealingParamet
 
 @jit(types.void(_CHAIN, _REAL_TABLE, typeof(PARAMETERS)), _nrt=False)
 def accept(chain: Chain, results: Floats, parameters: AnnealingParameters) -> None:
-    """Moves to the first candidate that loses less than its allowance. `results` is (lanes, 2): COST, VIOLATION.
+    """Moves to the first candidate that loses less than its allowance. `results` is (lanes, 3): COST, VIOLATION, SLOPE.
 
     A change that makes no difference is taken only if there is no other, or it would crowd out the rest.
     """
@@ -394,6 +385,8 @@ def accept(chain: Chain, results: Floats, parameters: AnnealingParameters) -> No
         if not math.isfinite(cost + violation):
             continue
         _keep_if_best(chain, lane, cost, violation)
+        cost += results[lane, SLOPE] if math.isfinite(results[lane, SLOPE]) else 0.0
+        results[lane, COST] = cost
         rise, miss = cost - state[COST], violation - state[VIOLATION]
         loss = rise + state[PRICE] * miss if math.isfinite(rise + miss) else -np.inf
         if math.isfinite(loss):
@@ -435,7 +428,7 @@ def run_steps(
     count: int,
 ) -> None:
     """The arguments up to `registers` are those of a `Kernel`."""
-    results = np.empty((parameters.lanes, 2))
+    results = np.empty((parameters.lanes, 3))
     for _ in range(count):
         propose(landscape, chain, parameters)
         score(code, numbers, lists, constants, registers, parameters.lanes, chain.candidates, results)

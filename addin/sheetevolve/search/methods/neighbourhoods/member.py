@@ -49,7 +49,7 @@ class Neighbourhoods(Member):
         self._search: _Search | None = None
 
     def suits(self) -> bool:
-        return self.board.route.has_neighbourhoods
+        return not os.environ.get("NO") and self.board.route.has_neighbourhoods
 
     def turn(self) -> Steps[None]:
         board = self.board

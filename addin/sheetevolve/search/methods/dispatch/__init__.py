@@ -1,0 +1,1 @@
+"""Job shops, with or without a choice of machines."""
