@@ -15,9 +15,7 @@ from sheetevolve.graph.columns import reduced
 from sheetevolve.graph.flat import flatten
 from sheetevolve.graph.nodes import ZERO, Node, input_node
 from sheetevolve.graph.primitives import Op
-from sheetevolve.search.protocol import Kernel
 from sheetevolve.tape.assembly import assemble_flat
-from sheetevolve.tape.kernel import run
 
 _DUST = 1e-6
 """A real gene counts as at least this share of the largest in its range, so that 1E-17 beside 100 counts as 0."""
@@ -66,7 +64,7 @@ class MirrorEvaluator(Evaluator):
         tape = assemble_flat(flat)
         on_tape, pace = partial(tape, threads=self.threads), _ADDITIONS_A_SECOND / (tape.work + _ADDITIONS_FOR_A_CALL)
         if doubt.number == 0:
-            return Scorer(on_tape, pace, Kernel(run, cache(lambda: assemble_flat(with_slope(flat)).program)) if for_search else None)
+            return Scorer(on_tape, pace, cache(lambda: with_slope(flat)) if for_search else None)
         recalculated = cache(lambda: self._fallback().compile(recipe).evaluate)
 
         def evaluate(candidates: Floats) -> Floats:

@@ -11,9 +11,9 @@ from sheetevolve.evaluators.mirror import Mirror
 from sheetevolve.formulation.knowledge import Knowledge, Statement
 from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.graph.columns import stacked
+from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.nodes import ZERO, Node, greatest, post_order
 from sheetevolve.graph.primitives import Op
-from sheetevolve.search.protocol import Kernel
 from sheetevolve.workbook.address import Cell
 
 Function = Callable[[Floats], Floats]
@@ -58,7 +58,7 @@ class Scorer(NamedTuple):
     """(n, genes) to (n, nodes), with NaN for errors."""
     pace: float
     """Nominal trials a second."""
-    kernel: Kernel | None = None
+    graph: Callable[[], Flat] | None = None
 
 
 class Fresh(NamedTuple):

@@ -4,7 +4,6 @@ The people of a roster are such blocks: each has a contract, and together they m
 decomposition of Dantzig and Wolfe (1960). A *pick* is one value of one gene, numbered gene * width + place.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,8 +17,7 @@ from sheetevolve.formulation.constraints import Matrix, Row
 from sheetevolve.formulation.definitions import Balance, Count, Definition, Greatest
 from sheetevolve.formulation.formulation import Formulation
 from sheetevolve.formulation.linear import Linear
-from sheetevolve.formulation.reducing import can_reduce, reduced
-from sheetevolve.formulation.reductions import penalties
+from sheetevolve.formulation.reducing import reduced
 from sheetevolve.formulation.space import Floats, Space, Wholes
 
 _MOST_VALUES = 32

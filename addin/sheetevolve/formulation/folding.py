@@ -11,7 +11,7 @@ from sheetevolve.formulation.builder import Builder
 from sheetevolve.formulation.constraints import Implication, Row
 from sheetevolve.formulation.definitions import Count, Definition, Greatest, Lookup, Peak, Table
 from sheetevolve.formulation.formulation import Formulation, Variables
-from sheetevolve.formulation.linear import ZERO, Linear, as_linear, variable
+from sheetevolve.formulation.linear import Linear, variable
 from sheetevolve.formulation.steps import Runs
 
 

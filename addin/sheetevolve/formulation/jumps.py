@@ -10,10 +10,10 @@ import numpy as np
 from sheetevolve.formulation.definitions import Curve
 from sheetevolve.formulation.space import Flags, Floats, Space
 from sheetevolve.formulation.steps import Steps
-from sheetevolve.formulation.supports import pass_upward, supports_of, topmost
 from sheetevolve.formulation.tabulating import SIGNS, tables_of
 from sheetevolve.graph.flat import Flat, Indices
 from sheetevolve.graph.primitives import Op
+from sheetevolve.graph.supports import pass_upward, supports_of, topmost
 
 
 class JumpParameters(NamedTuple):

@@ -3,15 +3,11 @@
 Most moves leave such a goal as it was. The slope rewards those that bring its next step down nearer.
 """
 
-from collections.abc import Callable
-from functools import reduce
-from typing import NamedTuple
 
 from sheetevolve.formulation.tabulating import MOST_NODES, Parts
 from sheetevolve.graph.editing import Additions
 from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import Op
-
 
 _FEWEST_ITEMS = 8
 

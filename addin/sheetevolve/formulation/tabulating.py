@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sheetevolve.formulation.definitions import Curve
-from sheetevolve.formulation.space import Flags, Floats, Space
-from sheetevolve.formulation.supports import MANY, supports_of
+from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.graph.editing import Additions
 from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import PRIMITIVES, Op
-from sheetevolve.graph.simplifying import NONE, simplify
+from sheetevolve.graph.simplifying import NONE
+from sheetevolve.graph.supports import MANY, supports_of
 from sheetevolve.tape.assembly import assemble_flat
 
 Support = tuple[int, ...] | None

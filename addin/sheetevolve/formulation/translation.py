@@ -16,16 +16,16 @@ from sheetevolve.formulation.constraints import Penalty, Row
 from sheetevolve.formulation.definitions import Count, Curve, Ranked, Special, Table, Unknown
 from sheetevolve.formulation.extraction import NONLINEAR, SHARED_SUM, SHORT, extract
 from sheetevolve.formulation.formulation import NO_NODE, Domain, Formulation, Variables
-from sheetevolve.formulation.linear import ONE, ZERO, Linear, as_linear, total, variable
-from sheetevolve.formulation.space import Flags, Floats, Kind, Space, Wholes
 from sheetevolve.formulation.jumps import Jumps, jumps_in, no_jumps
+from sheetevolve.formulation.linear import ONE, ZERO, Linear, as_linear, total, variable
+from sheetevolve.formulation.space import Floats, Kind, Space, Wholes
 from sheetevolve.formulation.steps import Steps
 from sheetevolve.formulation.tightening import tightened
-from sheetevolve.graph.flat import Flat, Indices
+from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import PRIMITIVES, Fails, Op
 from sheetevolve.graph.ranges import Interval
 from sheetevolve.graph.simplifying import NONE
-from sheetevolve.formulation.supports import pass_upward
+from sheetevolve.graph.supports import pass_upward
 
 _SENTINEL = 1e300
 """MIN and MAX use a number beyond this for a cell that does not count."""

@@ -25,6 +25,7 @@ from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.methods.holdings import Holdings
 from sheetevolve.search.methods.multistart import Multistart
 from sheetevolve.search.methods.neighbourhoods.member import Neighbourhoods
+from sheetevolve.search.methods.neighbourhoods.short_tapes import ShortTapes
 from sheetevolve.search.methods.outer_approximation import OuterApproximation
 from sheetevolve.search.methods.placement import Placement
 from sheetevolve.search.methods.tours.restarts import Tours
@@ -37,6 +38,7 @@ OPENERS: list[type[Member]] = [Exact, Contradiction, Enumeration, Descent, Conve
 """Each has one turn, in this order."""
 SEARCHERS: list[type[Member]] = [
     Neighbourhoods,
+    ShortTapes,
     Apart,
     Tours,
     Placement,

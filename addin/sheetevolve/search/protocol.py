@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from sheetevolve.formulation.knowledge import Knowledge
 from sheetevolve.formulation.space import Flags, Floats, Wholes
+from sheetevolve.graph.flat import Flat
 from sheetevolve.search.routing import Route
 from sheetevolve.solvers.local import Details
 
@@ -70,14 +71,6 @@ Steps: TypeAlias = Generator[Floats, Scores, T]
 """A method written as a routine: it yields candidates and is sent their scores."""
 
 
-class Kernel(NamedTuple):
-    """The scoring tape, for a method that runs in Numba and cannot afford a call to Python for each batch."""
-
-    run: Callable[..., None]
-    arguments: Callable[[], tuple[Any, ...]]
-    """After the cost and the violation, the tape gives a slope that may be added to the cost."""
-
-
 @dataclass(frozen=True)
 class Objective:
     """The function that is searched, apart from its scores."""
@@ -85,7 +78,9 @@ class Objective:
     knowledge: Knowledge
     details: Details | None = None
     """None if the caller owns the loop, so that a method cannot make trials itself."""
-    kernel: Kernel | None = None
+    graph: Callable[[], Flat] | None = None
+    """For a method that runs in Numba, and cannot afford a call to Python for each batch. Its outputs are the cost,
+    the violation, and a slope that may be added to the cost."""
     pace: float = 1e5
     """Nominal trials a second: derived from the model and never measured, so that runs repeat."""
     floor: float = -math.inf

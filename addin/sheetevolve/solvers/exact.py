@@ -30,7 +30,6 @@ class Request:
     most_work: float = math.inf
     """In nominal seconds, for a solver that counts its own work."""
     seed: int = 0
-    settings: tuple = ()
     is_rough: bool = False
     """Whether a good answer soon is worth more than the best one."""
     known: Floats | None = None

@@ -140,7 +140,7 @@ class Compiled:
         return Objective(
             self.knowledge,
             self.details,
-            self._scorer.kernel,
+            self._scorer.graph,
             self._scorer.pace,
             scoring.floor(),
             offset=sum(goal_cost(goal, node(x)).value for goal, x in zip(goals[:1], scoring.offsets) if x),

@@ -6,11 +6,9 @@ better with that row than with the counter. A rule is taken apart into clauses, 
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 
-from sheetevolve.formulation.builder import Builder, rewrite
+from sheetevolve.formulation.builder import Builder
 from sheetevolve.formulation.constraints import Row
 from sheetevolve.formulation.definitions import Balance, Choice, Count, Greatest, Positive, Product, Table
 from sheetevolve.formulation.formulation import Formulation

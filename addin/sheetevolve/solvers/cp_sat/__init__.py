@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from sheetevolve.formulation.definitions import Lookup, Peak, Table
-from sheetevolve.formulation.linear import variable
 from sheetevolve.formulation.formulation import Formulation
+from sheetevolve.formulation.linear import variable
 from sheetevolve.solvers.cp_sat.writing import KINDS, Writer
 from sheetevolve.solvers.exact import ExactSolver, Request, Solution, Status
 
 _LARGEST_GENE = 1e9
-_SECONDS_A_UNIT = 2.0
+_SECONDS_A_UNIT, _SECONDS_A_UNIT_WITH_TASKS = 2.0, 4.0
 """Nominal seconds for a unit of the work that CP-SAT counts."""
 _SETTINGS = {
     "num_workers": 1,  # so that a run repeats; the search gives each core a problem of its own
@@ -21,6 +21,9 @@ _SETTINGS = {
     "catch_sigint_signal": False,
     "absolute_gap_limit": 0.0,
 }
+_FOR_TASKS = {"linearization_level": 0}  # a linear program says almost nothing of a shared resource
+_FOR_A_PART = {"symmetry_level": 0, "cp_model_probing_level": 0, "max_presolve_iterations": 1}
+"""On a small model, a thorough presolve takes longer than the search."""
 
 
 def can_take(formulation: Formulation) -> bool:
@@ -50,16 +53,19 @@ def solve(formulation: Formulation, request: Request) -> Solution:
         model.proto.solution_hint.vars.extend(range(len(model.hints)))
         model.proto.solution_hint.values.extend([*map(int, model.hints)])
     parameters: Any = sat.SatParameters()
-    for name, value in (_SETTINGS | eval(os.environ.get("SAT", "{}")) | dict(request.settings)).items():
+    has_tasks = Peak in formulation.kinds
+    settings = _SETTINGS | (_FOR_TASKS if has_tasks else {}) | (_FOR_A_PART if request.is_rough else {})
+    seconds_a_unit = _SECONDS_A_UNIT_WITH_TASKS if has_tasks else _SECONDS_A_UNIT
+    for name, value in (settings | eval(os.environ.get("SAT", "{}"))).items():
         setattr(parameters, name, value)
-    parameters.max_deterministic_time, parameters.random_seed = request.most_work / _SECONDS_A_UNIT, request.seed
+    parameters.max_deterministic_time, parameters.random_seed = request.most_work / seconds_a_unit, request.seed
     parameters.max_time_in_seconds = max(request.seconds_left(), 0.0)
     solver = sat.SolveWrapper()
     solver.set_parameters(parameters)
     request.interrupts.append(solver.stop_search)
     response = solver.solve(model.proto)
     request.interrupts.remove(solver.stop_search)
-    work, statuses = response.deterministic_time * _SECONDS_A_UNIT, sat.CpSolverStatus
+    work, statuses = response.deterministic_time * seconds_a_unit, sat.CpSolverStatus
     if response.status == statuses.MODEL_INVALID:
         return Solution(Status.STOPPED, failure=response.solution_info, work=work)
     if response.status == statuses.INFEASIBLE and model.is_exact:

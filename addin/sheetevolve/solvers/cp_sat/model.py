@@ -96,10 +96,6 @@ class IntegerModel:
         low, high = ((limit - linear.constant) * scaled.scale for limit in (low, high))
         self._add_row(scaled, [_round_up(low - _SLACK * size), _round_down(high + _SLACK * size)], when)
 
-    def require_within(self, j: int, domain: Sequence[float], when: Sequence[int]) -> None:
-        """`domain` has the first and last value of each run that the variable may lie in."""
-        self._add_row(Scaled([j], [1], 1), [*map(_round_down, domain)], when)
-
     def _add_row(self, scaled: Scaled, domain: list[int], when: Sequence[int]) -> None:
         if domain[0] > domain[-1]:
             self.require_any([~literal for literal in when])

@@ -1,8 +1,11 @@
 """A formulation as CP-SAT's model. Lookups, tables, implications and shared resources stay what they are."""
 
 import math
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,8 +31,6 @@ from sheetevolve.solvers.cp_sat.model import IntegerModel
 
 KINDS = frozenset({Row, Implication, Penalty, Balance, Greatest, Positive, Floor, Choice, Lookup})
 KINDS |= {Table, Count, Peak, Product}
-_MOST_SWITCHES = 256
-"""A gene with more values gets a flag for each run that is counted, and not one for each value."""
 _LONGEST_WRITTEN_OUT = 200
 """A balance with more terms gets a variable."""
 
@@ -42,6 +43,7 @@ class Writer:
         self._known = Values.at(formulation, np.empty(0) if known is None else known).values
         self._values: dict[int, Linear] = {}
         """Each variable of the formulation, in CP-SAT's."""
+        self._edges = _edges_of(formulation)
         self._flags_of = cache(self._new_flags)
         self._lies_within = cache(self._new_test)
         for j in range(formulation.genes):
@@ -100,28 +102,23 @@ class Writer:
                 return self._peak(definition, operands, high, hint)
         raise TypeError(f"CP-SAT takes no {type(definition).__name__}")
 
-    def _new_flags(self, position: Linear, count: int) -> list[Linear]:
-        """One for each value of an expression of the formulation, from 0."""
-        model, value = self.model, self._of(position)
-        if count <= 2:
-            return [1 - value, value][:count]
-        known = round(position.value(self._known))
-        flags = [model.new_variable(0, 1, place == known) for place in range(count)]
+    def _new_flags(self, j: int) -> list[Linear]:
+        """One for each stretch of a gene's values between two of its edges."""
+        model, edges, gene = self.model, self._edges[j], self._values[j]
+        stretches = [(first, following - 1) for first, following in pairwise(edges)]
+        if edges[-1] - edges[0] == len(stretches) == 2:
+            return [edges[1] - gene, gene - edges[0]]
+        flags = [model.new_variable(0, 1, first <= self._known[j] <= last) for first, last in stretches]
         model.add().exactly_one.literals.extend([*map(model.literal, flags)])
-        model.require(weighted_sum(zip(flags, range(count))) - value, 0, 0)
+        least, most = (weighted_sum(zip(flags, ends)) for ends in zip(*stretches))
+        model.require(gene - least, 0, 0 if least == most else math.inf)
+        if least != most:
+            model.require(most - gene, 0, math.inf)
         return flags
 
     def _new_test(self, j: int, low: float, high: float) -> Linear:
         """Whether a gene lies within a run."""
-        model, variables = self.model, self._formulation.variables
-        first, last = variables.low[j], variables.high[j]
-        if last - first >= _MOST_SWITCHES:
-            flag = model.new_variable(0, 1, low <= self._known[j] <= high)
-            model.require_within(j, [low, high], [model.literal(flag)])
-            model.require_within(j, [-math.inf, low - 1, high + 1, math.inf], [~model.literal(flag)])
-            return flag
-        flags = self._flags_of(Linear({j: 1.0}, -first), round(last - first) + 1)
-        start, end = max(round(low - first), 0), max(round(high - first) + 1, 0)
+        flags, start, end = self._flags_of(j), bisect_left(self._edges[j], low), bisect_right(self._edges[j], high)
         inside, outside = flags[start:end], flags[:start] + flags[end:]
         return total(inside) if len(inside) <= len(outside) else 1 - total(outside)
 
@@ -162,7 +159,7 @@ class Writer:
     def _table(self, table: Table, low: float, high: float, hint: float) -> Linear:
         """Whichever row is chosen, the value is its entry in the chosen column."""
         model, entries = self.model, table.entries
-        rows, columns = (self._flags_of(*pair) for pair in zip(table.operands, entries.shape))
+        rows, columns = (self._flags_of(min(operand.terms)) for operand in table.operands)
         result = model.new_amount(low, high, hint, model.scale_of(np.unique(entries).tolist()))
         for flag, row in zip(rows, entries.tolist()):
             value = weighted_sum(zip(columns, (entry - row[0] for entry in row))) + row[0]
@@ -204,6 +201,19 @@ class Writer:
         self.model.write(interval.end, start + duration)
         interval.size.offset = duration
         return len(self.model.proto.constraints) - 1
+
+
+def _edges_of(formulation: Formulation) -> dict[int, list[float]]:
+    """For each gene that is counted or looked up, the values at which any such function of it starts a new step."""
+    low, high, edges = formulation.variables.low, formulation.variables.high, defaultdict[int, set[float]](set)
+    for definition in formulation.definitions.values():
+        if isinstance(definition, Count):
+            for j, first, last in zip(definition.genes, definition.lows, definition.highs):
+                edges[j].update((first, last + 1))
+        elif isinstance(definition, Table):
+            for j in (min(operand.terms) for operand in definition.operands):
+                edges[j].update(range(round(low[j]), round(high[j]) + 1))
+    return {j: [low[j], *sorted(x for x in own if low[j] < x <= high[j]), high[j] + 1] for j, own in edges.items()}
 
 
 def _bounds_with_rows(formulation: Formulation) -> tuple[list[float], list[float]]:

@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from sheetevolve.search.methods.annealing.steps import Chain, Landscape
 from sheetevolve.search.methods.tours.restarts import nearest
 from sheetevolve.search.protocol import Steps
 from sheetevolve.search.side_by_side import for_each
+from sheetevolve.tape import kernel
+from sheetevolve.tape.assembly import Tape, assemble_flat
 
 _KINDS = {Kind.ORDER: steps.ORDER, Kind.GROUP: steps.LABELS}
 
@@ -34,7 +35,8 @@ class Annealing(Member):
     def turn(self) -> Steps[None]:
         board, landscape = self.board, self._landscape()
         starts = (board.best.genes, *board.space.sample(board.rng, PARAMETERS.chains - 1))
-        chains = [self._chain(start) for start in starts]
+        heat = board.objective.spread / PARAMETERS.first_heat_divisor
+        chains = [new_chain(start, heat, int(board.rng.integers(2**62))) for start in starts]
         seconds_a_step = yield from self._timed_advance(landscape, chains, PARAMETERS.steps_to_warm)
         hot, cold = self._range_of_heat(chains)
         for chain in chains:
@@ -91,29 +93,15 @@ class Annealing(Member):
         near = nearest((legs.table + legs.table.T)[:-1, :-1], PARAMETERS.neighbours)
         return landscape._replace(table=legs.table, near=near, is_closed=legs.is_closed, is_priced=legs.is_whole_cost)
 
-    def _chain(self, start: Floats) -> Chain:
-        state = np.zeros(steps.STATE_SIZE)
-        state[[steps.COST, steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf
-        state[steps.HEAT] = state[steps.COST_STEP] = self.board.objective.spread / PARAMETERS.first_heat_divisor
-        return Chain(
-            current=start.copy(),
-            best=start.copy(),
-            state=state,
-            weights=np.zeros(steps.SORTS),
-            seed=self.board.rng.integers(2**62, size=1),
-            places=np.zeros(len(start), np.int64),
-            candidates=np.empty((PARAMETERS.lanes, len(start))),
-            allowances=np.empty(PARAMETERS.lanes),
-            sorts=np.zeros(PARAMETERS.lanes, np.int64),
-        )
+    @cached_property
+    def _tape(self) -> Tape | None:
+        return assemble_flat(graph()) if (graph := self.board.objective.graph) else None
 
     def _timed_advance(self, landscape: Landscape, chains: list[Chain], count: int) -> Steps[float]:
         """Takes `count` steps in each chain, and returns the real seconds that a step took."""
         board, started = self.board, time.monotonic()
-        if kernel := board.objective.kernel:
-            run_steps: Callable[..., None] = steps.run_steps  # a type checker cannot count the arguments of a kernel
-            run = partial(run_steps, kernel.run, *kernel.arguments())
-            for_each(lambda chain: run(landscape, chain, PARAMETERS, count), chains, board.objective.threads)
+        if tape := self._tape:
+            for_each(lambda chain: advance(tape, landscape, chain, count), chains, board.objective.threads)
             trials = count * PARAMETERS.lanes * len(chains)
             saved = trials / board.objective.pace * PARAMETERS.kernel_saving
             board.add_work(trials, count * PARAMETERS.seconds_a_step - saved)
@@ -123,6 +111,28 @@ class Annealing(Member):
         bests = np.array([chain.best for chain in chains])
         board.note((yield bests).best(bests))
         return (time.monotonic() - started) / count
+
+
+def new_chain(start: Floats, heat: float, seed: int) -> Chain:
+    state = np.zeros(steps.STATE_SIZE)
+    state[[steps.COST, steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf
+    state[steps.HEAT] = state[steps.COST_STEP] = heat
+    return Chain(
+        current=start.copy(),
+        best=start.copy(),
+        state=state,
+        weights=np.zeros(steps.SORTS),
+        seed=np.array([seed]),
+        places=np.zeros(len(start), np.int64),
+        candidates=np.empty((PARAMETERS.lanes, len(start))),
+        allowances=np.empty(PARAMETERS.lanes),
+        sorts=np.zeros(PARAMETERS.lanes, np.int64),
+    )
+
+
+def advance(tape: Tape, landscape: Landscape, chain: Chain, count: int) -> None:
+    """So many steps, all within Numba."""
+    steps.run_steps(kernel.run, *tape.program, landscape, chain, PARAMETERS, count)
 
 
 def _step_in_python(landscape: Landscape, chains: list[Chain]) -> Steps[None]:

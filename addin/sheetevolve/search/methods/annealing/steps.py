@@ -11,18 +11,21 @@ import numpy as np
 from numba import typeof, types
 
 from sheetevolve.formulation.space import Floats, Wholes
+from sheetevolve.graph.flat import Indices
 from sheetevolve.jit import jit
 from sheetevolve.search.chance import below, chance
 from sheetevolve.search.methods.annealing.parameters import PARAMETERS, AnnealingParameters
 
-STATE_SIZE = 10
-COST, VIOLATION, BEST_COST, BEST_VIOLATION, HEAT, COOLING, PRICE, COST_STEP, MISS_STEP, LAST_GAIN = range(STATE_SIZE)
+STATE_SIZE = 11
+COST, VIOLATION, BEST_COST, BEST_VIOLATION, BEST_SLOPE, HEAT, COOLING, PRICE, COST_STEP, MISS_STEP, LAST_GAIN = range(
+    STATE_SIZE
+)
 """The places in `state`. PRICE is the cost of a unit of violation, and LAST_GAIN the heat at the last new best.
 
 The two steps are typical changes. While COOLING is 0, the heat is being adjusted to the problem.
 """
 SLOPE = 2
-"""The last column of a step's results. A chain walks on the cost plus this, and keeps its best by the cost alone."""
+"""The last column of a step's results. A chain walks on the cost plus this, but for its best the slope only breaks ties."""
 SORTS = 12
 REVERSE, MOVE_ONE, MOVE_SOME, SWAP, SWAP_SOME, TRADE, TRADE_SOME, STEP, REDRAW, GIVE, SHIFT_BOTH, COPY = range(SORTS)
 """The sorts of move: five for an order and, from TRADE on, seven for numbers."""
@@ -334,10 +337,11 @@ def propose(landscape: Landscape, chain: Chain, parameters: AnnealingParameters)
 
 
 @_inlined
-def _keep_if_best(chain: Chain, lane: int, cost: float, violation: float) -> None:
+def _keep_if_best(chain: Chain, lane: int, cost: float, violation: float, slope: float) -> None:
     state = chain.state
-    if violation < state[BEST_VIOLATION] or (violation == state[BEST_VIOLATION] and cost < state[BEST_COST]):
-        state[BEST_COST], state[BEST_VIOLATION], state[LAST_GAIN] = cost, violation, state[HEAT]
+    if (violation, cost, slope) < (state[BEST_VIOLATION], state[BEST_COST], state[BEST_SLOPE]):
+        state[BEST_COST], state[BEST_VIOLATION], state[BEST_SLOPE] = cost, violation, slope
+        state[LAST_GAIN] = state[HEAT]
         _copy(chain.candidates[lane], chain.best)
 
 
@@ -384,8 +388,9 @@ def accept(chain: Chain, results: Floats, parameters: AnnealingParameters) -> No
         cost, violation = results[lane, COST], results[lane, VIOLATION]
         if not math.isfinite(cost + violation):
             continue
-        _keep_if_best(chain, lane, cost, violation)
-        cost += results[lane, SLOPE] if math.isfinite(results[lane, SLOPE]) else 0.0
+        slope = results[lane, SLOPE] if math.isfinite(results[lane, SLOPE]) else 0.0
+        _keep_if_best(chain, lane, cost, violation, slope)
+        cost += slope
         results[lane, COST] = cost
         rise, miss = cost - state[COST], violation - state[VIOLATION]
         loss = rise + state[PRICE] * miss if math.isfinite(rise + miss) else -np.inf
@@ -417,9 +422,9 @@ _SCORER = types.FunctionType(types.void(*_TAPE, types.int64, _REAL_TABLE, _REAL_
 @jit(types.void(_SCORER, *_TAPE, _LANDSCAPE, _CHAIN, typeof(PARAMETERS), types.int64))
 def run_steps(
     score: Callable[..., None],
-    code: Wholes,
+    code: Indices,
     numbers: Floats,
-    lists: Wholes,
+    lists: Indices,
     constants: Floats,
     registers: int,
     landscape: Landscape,
@@ -427,7 +432,7 @@ def run_steps(
     parameters: AnnealingParameters,
     count: int,
 ) -> None:
-    """The arguments up to `registers` are those of a `Kernel`."""
+    """The arguments up to `registers` are a tape's program."""
     results = np.empty((parameters.lanes, 3))
     for _ in range(count):
         propose(landscape, chain, parameters)

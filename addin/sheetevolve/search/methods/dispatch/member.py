@@ -1,6 +1,5 @@
 """Walks of tabu search, side by side. Each starts from a blend of two good schedules, or at random while those are few."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np

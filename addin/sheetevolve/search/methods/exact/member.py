@@ -4,12 +4,10 @@ What it finds is taken up only at points that do not depend on timing: at once i
 and otherwise when the others have settled or the time is nearly up.
 """
 
-import atexit
 import math
 import time
 from collections.abc import Callable
-from functools import cache
-from multiprocessing.pool import AsyncResult, ThreadPool
+from multiprocessing.pool import AsyncResult
 
 from sheetevolve.formulation.space import Floats
 from sheetevolve.search import solver_threads
@@ -19,6 +17,7 @@ from sheetevolve.search.methods.exact.attempts import Attempts, Script, rounding
 from sheetevolve.search.methods.exact.parameters import PARAMETERS
 from sheetevolve.search.protocol import Conclusion, Scores, Steps
 from sheetevolve.solvers.exact import Solution
+
 
 class Exact(Member):
     def __init__(self, board: Board) -> None:

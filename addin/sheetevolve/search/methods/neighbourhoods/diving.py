@@ -49,6 +49,7 @@ class DivingParameters(NamedTuple):
 
 
 import os
+
 PARAMETERS = DivingParameters(**eval(os.environ.get("DV", "{}")))
 
 

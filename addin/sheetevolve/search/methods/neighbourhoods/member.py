@@ -5,7 +5,8 @@ and the solvers count their own work. So timing changes nothing.
 """
 
 import math
-import os, sys
+import os
+import sys
 import time
 from collections.abc import Callable
 from functools import cache, partial
@@ -27,6 +28,7 @@ from sheetevolve.search.methods.neighbourhoods.incumbent import Incumbent
 from sheetevolve.search.methods.neighbourhoods.parameters import PARAMETERS
 from sheetevolve.search.methods.neighbourhoods.parts import Parts
 from sheetevolve.search.methods.neighbourhoods.records import Record, chosen
+from sheetevolve.search.methods.neighbourhoods.shapes import Shapes
 from sheetevolve.search.protocol import Steps
 from sheetevolve.solvers.exact import Request, Solution
 
@@ -56,9 +58,10 @@ class Neighbourhoods(Member):
         if self._search is None and (formulation := board.knowledge.formulation):
             self._search = _Search(board, formulation)
             yield from self._search.add_dives()
-        until = board.total_effort() + PARAMETERS.turn_seconds
+        until, before = board.total_effort() + PARAMETERS.turn_seconds, board.best
         while self._search and board.total_effort() < until and not board.at_floor(board.best):
             yield from self._search.advance()
+        self.share = 1.0 if board.best.beats(before) else max(self.share / 2, PARAMETERS.least_share)
 
     def stop(self) -> list[Floats]:
         return self._search.stop() if self._search else []
@@ -73,7 +76,7 @@ class _Search:
             self._parts = parts = Parts(board, self._folder)
             self._incumbent = Incumbent.at(self._folder, board.best)
         size = max(PARAMETERS.least_first_size, PARAMETERS.first_share * board.space.size)
-        self._records = [Record(partial(parts.of_shape, x), size, PARAMETERS.round_seconds, n) for n, x in parts.shapes.every().items()]
+        self._records = [Record(partial(parts.of_shape, x), size, PARAMETERS.round_seconds, str(n)) for n, x in enumerate([parts.links.linked, *Shapes(board.space, board.rng).every()])]
         self._busy: set[int] = set()
         self._mending = Record(partial(parts.to_mend, self._busy), PARAMETERS.first_size_to_mend, PARAMETERS.round_seconds, "mend")
         self._opening: list[Record] = []
@@ -139,6 +142,7 @@ class _Search:
         request = Request(
             lambda: self._deadline - time.monotonic(),
             most_nodes=PARAMETERS.most_nodes,
+            is_rough=True,
             most_work=record.allowance,
             seed=int(board.rng.integers(2**31)),
             interrupts=self._interrupts,

@@ -38,8 +38,8 @@ class NeighbourhoodParameters(NamedTuple):
     """That a part lies around a term of the goal that has room to fall."""
     price_of_a_miss: float = 100.0
     """Of missing a row by its own size, in multiples of the cost's spread."""
-    guide: float = 0.3
-    """The share of its price that an amount is charged, on its way down to 0."""
+    least_share: float = 0.25
+    """Of the effort, beside the other members. It halves after each turn without a gain."""
 
     # Blocks
     dive_seconds: float = 0.2
@@ -54,4 +54,5 @@ class NeighbourhoodParameters(NamedTuple):
 
 
 import os
+
 PARAMETERS = NeighbourhoodParameters(**eval(os.environ.get("NB", "{}")))

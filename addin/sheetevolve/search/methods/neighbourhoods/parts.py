@@ -1,6 +1,7 @@
 """The ways to choose a part of a model and to solve it. Each gives a job, which then runs in a thread of its own."""
 
-import math, os
+import math
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,11 +17,11 @@ from sheetevolve.formulation.reducing import reduced
 from sheetevolve.search.board import Board
 from sheetevolve.search.methods.neighbourhoods.diagrams import Diagram
 from sheetevolve.search.methods.neighbourhoods.diving import Dive
-from sheetevolve.search.methods.neighbourhoods.guiding import guided
 from sheetevolve.search.methods.neighbourhoods.incumbent import Incumbent
+from sheetevolve.search.methods.neighbourhoods.links import Links
 from sheetevolve.search.methods.neighbourhoods.parameters import PARAMETERS
 from sheetevolve.search.methods.neighbourhoods.sequences import in_their_order
-from sheetevolve.search.methods.neighbourhoods.shapes import Shape, Shapes
+from sheetevolve.search.methods.neighbourhoods.shapes import Shape
 from sheetevolve.solvers import cp_sat, highs
 from sheetevolve.solvers.exact import Request, Solution
 
@@ -38,7 +39,7 @@ Way = Callable[[Incumbent, int], Job]
 class Parts:
     def __init__(self, board: Board, folder: Folder) -> None:
         self._board, self._folder, self._formulation, self._rng = board, folder, folder.formulation, board.rng
-        self.shapes = Shapes(board.space, folder, board.rng)
+        self.links = Links(folder, board.rng)
         self.peaks = [x for x in self._formulation.definitions.values() if isinstance(x, Peak)]
         self._tasks = {j for peak in self.peaks for start in peak.operands for j in start.terms}
 
@@ -52,14 +53,14 @@ class Parts:
         if self._rng.random() < PARAMETERS.costly_chance:
             rooms = np.array([w * (at.values[j] - (variables.low if w > 0 else variables.high)[j]) for j, w in terms.items()])
             if (rooms := np.where(np.isfinite(rooms), rooms.clip(0), 0.0)).any():
-                return self.shapes.genes_in(variable([*terms][self._rng.choice(len(rooms), p=rooms / rooms.sum())]))
+                return self.links.genes_in(variable([*terms][self._rng.choice(len(rooms), p=rooms / rooms.sum())]))
         return range(self._formulation.genes)
 
     def to_mend(self, busy: Collection[int], at: Incumbent, size: int) -> Job:
         """A broken row must hold if all its genes are free. Otherwise it is missed by as little as can be."""
-        genes_of = self.shapes.genes_of_row
+        genes_of = self.links.genes_of_row
         wanted = [number for number in at.broken if not any(j in busy for j in genes_of(number))] or [*at.broken]
-        free = {*self.shapes.mending(wanted, size), *self._tasks}
+        free = {*self.links.mending(wanted, size), *self._tasks}
         eased = {number: self._formulation.constraints[number] for number in at.broken if not free.issuperset(genes_of(number))}
         price = PARAMETERS.price_of_a_miss * self._board.objective.spread
         more = [Penalty(row.expression, row.low, row.high, price=price / row.size) for row in eased.values()]
@@ -71,7 +72,7 @@ class Parts:
         def solve(request: Request) -> Solution:
             part, known = self._folder.part(at.values, free, dropped, more), at.point.genes[free]
             solver = cp_sat.SOLVER if cp_sat.can_take(part) and not os.environ.get("HI") else highs.SOLVER
-            solution = solver.solve(reduced(guided(part, known), solver.takes), replace(request, known=known))
+            solution = solver.solve(reduced(part, solver.takes), replace(request, known=known))
             size = sum(len(x.operands) for x in part.definitions.values()) + sum(len(x.expression.terms) for x in part.constraints)
             return replace(solution, work=solution.work + PARAMETERS.least_seconds + PARAMETERS.seconds_a_term * size)
 

@@ -1,15 +1,11 @@
-"""Which genes belong together: by the sheet's shape, by the constraints, or by their values."""
+"""Which genes belong together: by the sheet's shape, or by their values."""
 
-import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
-from sheetevolve.formulation.folding import Folder
-from sheetevolve.formulation.linear import Linear
 from sheetevolve.formulation.space import Floats, Space, Wholes
 
 Shape = Callable[[Floats, Sequence[int], int], Iterable[int]]
@@ -17,33 +13,16 @@ Shape = Callable[[Floats, Sequence[int], int], Iterable[int]]
 
 
 class Shapes:
-    def __init__(self, space: Space, folder: Folder, rng: np.random.Generator) -> None:
-        self._space, self._formulation, self._rng = space, folder.formulation, rng
-        self._genes_of: dict[int, frozenset[int]] = {j: frozenset({j}) for j in range(space.size)}
-        self.genes_of_row = cache(lambda number: self.genes_in(self._formulation.constraints[number].expression))
-        self._folder = folder
-        self._rows_of_gene = cache(folder.rows_reached)
+    def __init__(self, space: Space, rng: np.random.Generator) -> None:
+        self._space, self._rng = space, rng
+        self.has_tables = any(1 < part.width < part.size for part in space.chromosomes)
+        self.has_many_values = bool((space.high - space.low > 1)[~space.real].any())
 
-    def genes_in(self, linear: Linear) -> list[int]:
-        definitions, waiting, seen = self._formulation.definitions, [*linear.terms], {*linear.terms}
-        for j in waiting:
-            if j in definitions:
-                fresh = {k for operand in definitions[j].operands for k in operand.terms} - seen
-                seen |= fresh
-                waiting += fresh
-        return sorted(j for j in seen if j < self._space.size)
-
-    def every(self) -> dict[str, Shape]:
-        shapes: dict[str, Shape] = {"linked": self.linked, "adjacent": self._adjacent}
-        if any(1 < part.width < part.size for part in self._space.chromosomes):
-            for axis, name in enumerate(("rows", "columns")):
-                shapes[f"adjacent {name}"] = partial(self._lines, axis, True)
-                shapes[f"any {name}"] = partial(self._lines, axis, False)
-                shapes[f"stretch of {name}"] = partial(self._stretch, axis)
-            del shapes["adjacent"]
-        elif (self._space.high - self._space.low > 1)[~self._space.real].any():
-            shapes |= {"alike": self._alike, "near": self._near, "any": self._any}
-        return shapes
+    def every(self) -> list[Shape]:
+        if not self.has_tables:
+            return [self._adjacent, self._any, self._near] if self.has_many_values else [self._adjacent, self._any]
+        lines = [partial(self._lines, axis, are_adjacent) for axis in (0, 1) for are_adjacent in (True, False)]
+        return [*lines, partial(self._stretch, 0), partial(self._stretch, 1)]
 
     def _one_of(self, genes: Sequence[int]) -> int:
         return genes[self._rng.integers(len(genes))]
@@ -65,7 +44,7 @@ class Shapes:
         order = np.lexsort((self._rng.random(len(x)), x))
         return order[self._window(len(x), int(np.argmax(order == self._one_of(around))), size)].tolist()
 
-    def _alike(self, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
+    def alike(self, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
         """All the genes that have one of a few values, as the pieces in some bins do."""
         groups = np.unique(x, return_inverse=True)[1]
         turns = self._rng.random(groups.max() + 1)
@@ -101,29 +80,3 @@ class Shapes:
         places = self._window(tables.shape[2], place, self._rounded(share * tables.shape[2]))
         lines = self._some_lines(tables.shape[1], line, size / len(places) / len(tables))
         return tables[:, lines][..., places].ravel().tolist()
-
-    def linked(self, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
-        return islice(self._spreading(iter([[gene] for gene in self._rng.permutation(around).tolist()]), size), size)
-
-    def mending(self, broken: Sequence[int], size: int) -> Iterable[int]:
-        """The genes of some broken rows, and those that share a row with them."""
-        groups = (self._rng.permutation(self.genes_of_row(number)).tolist() for number in self._rng.permutation(broken))
-        return islice(self._spreading(groups, size), size)
-
-    def _spreading(self, groups: Iterator[list[int]], size: int) -> Iterator[int]:
-        """Each group in turn, and then what the constraints link to it. A short row is the likelier to be followed."""
-        taken, waiting, seen = set[int](), list[tuple[float, int]](), set[int]()
-        others = ([gene] for gene in self._rng.permutation(self._space.size).tolist())
-        while len(taken) < self._space.size:
-            if waiting:
-                genes = self._rng.permutation(self.genes_of_row(heapq.heappop(waiting)[1])).tolist()
-            else:
-                genes = next(groups, None) or next(others)
-            for gene in genes:
-                if gene not in taken:
-                    taken.add(gene)
-                    yield gene
-                    for number in self._rows_of_gene(gene):
-                        if number not in seen:
-                            seen.add(number)
-                            heapq.heappush(waiting, (len(self.genes_of_row(number)) * self._rng.random(), number))

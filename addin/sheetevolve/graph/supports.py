@@ -1,12 +1,15 @@
 """Walks over a flat graph: which genes each node reads, and which nodes lie above or below others."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sheetevolve.formulation.space import Flags, Floats
+from sheetevolve.graph.arithmetic import Floats
 from sheetevolve.graph.flat import Flat, Indices
 from sheetevolve.graph.primitives import Op
 from sheetevolve.graph.simplifying import NONE
 from sheetevolve.jit import jit
+
+Flags = NDArray[np.bool_]
 
 MANY = -2
 
