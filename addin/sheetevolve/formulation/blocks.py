@@ -1,10 +1,10 @@
 """A formulation as blocks of genes that have rules of their own, and that meet only in counts.
 
 The people of a roster are such blocks: each has a contract, and together they must cover the shifts. This is the
-decomposition of Dantzig and Wolfe (1960). A *pick* is one value of one gene, numbered gene * width + place.
+decomposition of Dantzig and Wolfe (1960).
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,16 +12,19 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sheetevolve.formulation.builder import rewrite
+from sheetevolve.formulation.builder import without_balances
 from sheetevolve.formulation.constraints import Matrix, Row
-from sheetevolve.formulation.definitions import Balance, Count, Definition, Greatest
+from sheetevolve.formulation.definitions import Count, Definition, Greatest
 from sheetevolve.formulation.formulation import Formulation
 from sheetevolve.formulation.linear import Linear
+from sheetevolve.formulation.picks import as_matrix, picks_of
 from sheetevolve.formulation.reducing import reduced
 from sheetevolve.formulation.space import Floats, Space, Wholes
 
 _MOST_VALUES = 32
 _FEWEST_BLOCKS = 4
+_FEWEST_GENES = 4
+"""In a block, on average."""
 _SHORT_ROW = 8
 """Genes. A rule on so few lies within a block, whatever the layout."""
 
@@ -64,7 +67,7 @@ def blocks_of(formulation: Formulation, space: Space) -> Blocks | None:
     width = max(high - low + 1 for low, high in zip(variables.low[:genes], variables.high))
     if space.real.any() or width > _MOST_VALUES:
         return None
-    formulation = rewrite(formulation, lambda _, __, x: x.operands[0] if type(x) is Balance else None)
+    formulation = without_balances(formulation)
     rows = formulation.constraints
     supports = _supports(formulation)
     reads = (abs(as_matrix([row.expression for row in rows], supports.shape[0])) @ supports).tocsr()
@@ -72,12 +75,15 @@ def blocks_of(formulation: Formulation, space: Space) -> Blocks | None:
     for block_of in sorted(divisions, key=lambda x: -(_owners(reads, x) >= 0).sum()):
         row_owners, owners = _owners(reads, block_of), _owners(supports, block_of)
         row_owners[[type(row) is not Row for row in rows]] = -1
-        if (row_owners >= 0).sum() <= block_of.max():
+        if (row_owners >= 0).sum() <= block_of.max() or space.size < _FEWEST_GENES * (block_of.max() + 1):
             return None
-        by_pick = _by_pick(formulation, int(width))
+        by_pick = picks_of(formulation, int(width))
         linking = [row for row, owner in zip(rows, row_owners) if owner < 0]
         if master := _master(formulation, linking, owners, by_pick):
-            blocks = [Block(_in_order(np.flatnonzero(block_of == k), space, reads[row_owners == k]), [], {}) for k in range(block_of.max() + 1)]
+            blocks = [
+                Block(_in_order(np.flatnonzero(block_of == k), space, reads[row_owners == k]), [], {})
+                for k in range(block_of.max() + 1)
+            ]
             for number in np.flatnonzero(row_owners >= 0).tolist():
                 blocks[row_owners[number]].rows.append(rows[number])
             for j, definition in formulation.definitions.items():
@@ -85,11 +91,6 @@ def blocks_of(formulation: Formulation, space: Space) -> Blocks | None:
                     blocks[owners[j]].definitions[j] = definition
             return Blocks(formulation, int(width), by_pick, blocks, master)
     return None
-
-
-def as_matrix(expressions: Sequence[Linear], variables: int) -> Any:
-    found = Matrix.of([*map(Row, expressions)])
-    return sparse.csr_array((found.weights, found.columns, found.starts), (len(expressions), variables))
 
 
 def _supports(formulation: Formulation) -> Any:
@@ -137,20 +138,6 @@ def _in_order(genes: Wholes, space: Space, reads: Any) -> Wholes:
 
     orders = [genes, *(genes[places[genes].argsort(kind="stable")] for places in _places(space))]
     return min(orders, key=reach) if reads.shape[0] else genes
-
-
-def _by_pick(formulation: Formulation, width: int) -> Any:
-    genes, low = formulation.genes, formulation.variables.low
-    picks = np.arange(genes * width)
-    rows, columns, weights = (picks // width).tolist(), picks.tolist(), (np.repeat(low[:genes], width) + picks % width).tolist()
-    for j, count in formulation.definitions.items():
-        if isinstance(count, Count):
-            for gene, first, last, weight in zip(count.genes, count.lows, count.highs, count.weights):
-                run = range(gene * width + round(first - low[gene]), gene * width + round(last - low[gene]) + 1)
-                rows += [j] * len(run)
-                columns += run
-                weights += [weight] * len(run)
-    return sparse.csr_array((weights, (rows, columns)), (len(low), len(picks)))
 
 
 def _master(formulation: Formulation, rows: list[Row], owners: Wholes, by_pick: Any) -> Master | None:

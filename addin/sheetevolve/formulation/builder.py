@@ -369,3 +369,7 @@ def rewrite(
             row = replace(row, flag=row.flag.substituted(replacements))
         builder.constraints.extend([*for_row(builder, row)] if for_row else [row])
     return builder.finish(for_goal(builder, formulation.goal.substituted(replacements)))
+
+
+def without_balances(formulation: Formulation) -> Formulation:
+    return rewrite(formulation, lambda _, __, x: x.operands[0] if type(x) is Balance else None)

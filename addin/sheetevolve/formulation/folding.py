@@ -136,7 +136,11 @@ class _Folding:
     def _line_of(self, table: Table, operands: tuple[Linear, ...]) -> Linear:
         """With one operand held, a table is a function of the other."""
         row, column = operands
-        moving, line = (row, table.entries[:, round(column.constant)]) if row.terms else (column, table.entries[round(row.constant)])
+        moving, line = (
+            (row, table.entries[:, round(column.constant)])
+            if row.terms
+            else (column, table.entries[round(row.constant)])
+        )
         [gene] = moving.terms
         return self.builder.count(Runs.of_levels(gene, -moving.constant, line.tolist()))
 

@@ -92,5 +92,3 @@ def _is_linear(flat: Flat) -> Flags:
     factors = flat.operands[is_scaled, 1]
     is_scaled[is_scaled] = (flat.ops[factors] == Op.CONSTANT) & (np.abs(flat.numbers[factors]) > 0)
     return np.asarray(is_scaled | np.isin(flat.ops, (*SIGNS, Op.AFTER)))
-
-

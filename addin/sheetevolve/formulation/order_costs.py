@@ -55,19 +55,18 @@ def legs_of(flat: Flat, size: int) -> Legs | None:
     if (middle, middle + 1) not in terms:
         return None
 
-    def values_of(support: Support, candidates: Floats) -> Floats:
+    def sum_on(support: Support, candidates: Floats) -> Floats:
         if not (some := terms.get(support)):
             return np.zeros(len(candidates))
         columns = ((np.arange(size) > middle) * (candidates.shape[1] - 1)).astype(int)
         return np.asarray(values_of(flat, [*some], candidates, columns) @ np.array([*some.values()]))
 
     items, table = np.arange(size, dtype=float), np.zeros((size + 1, size + 1))
-    table[:size, :size] = values_of((middle, middle + 1), np.indices((size, size), float).reshape(2, -1).T).reshape(
-        size, size
-    )
+    pairs = np.indices((size, size), float).reshape(2, -1).T
+    table[:size, :size] = sum_on((middle, middle + 1), pairs).reshape(size, size)
     is_closed = (0, size - 1) in terms
     if not is_closed:
-        table[size, :size], table[:size, size] = (values_of((end,), items[:, None]) for end in (0, size - 1))
+        table[size, :size], table[:size, size] = (sum_on((end,), items[:, None]) for end in (0, size - 1))
     np.fill_diagonal(table, 0.0)
     if not np.isfinite(table).all():
         return None

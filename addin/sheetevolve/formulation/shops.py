@@ -89,7 +89,9 @@ def _keys(parts: Parts, lines: list[int], count: int) -> list[list[int]] | None:
     """For each line, the nodes that are matched against another line's, if each has two or more."""
     keys: list[set[int]] = [set() for _ in range(count)]
     for op, operands in zip(parts.ops, parts.operands):
-        if op in _TALLIES or (op in _MATCHES and 0 <= min(lines[y] for y in operands) < max(lines[y] for y in operands)):
+        if op in _TALLIES or (
+            op in _MATCHES and 0 <= min(lines[y] for y in operands) < max(lines[y] for y in operands)
+        ):
             for y in operands[1:2] if op in _TALLIES else operands:
                 if lines[y] >= 0:
                     keys[lines[y]].add(y)
@@ -139,7 +141,7 @@ class _Prober:
         options[:, :, 0] = machines[0], durations[0]
         for row, (j, k) in enumerate(changes, 1):
             changed = np.flatnonzero((machines[row] != machines[0]) | ~np.isclose(durations[row], durations[0]))
-            if len(changed) > 1 or not np.isin(genes[changed], (NO_GENE, j)).all():
+            if len(changed) > 1 or not np.isin(genes[changed], [NO_GENE, int(j)]).all():
                 return None
             genes[changed], options[:, changed, k] = j, (machines[row, changed], durations[row, changed])
         chosen = np.where(genes == NO_GENE, 0, self._sample[:, genes] - space.low[genes]).astype(int)

@@ -47,5 +47,7 @@ class Additions:
         operands, places = np.pad(flat.operands, ((0, added), (0, 0))), [*self._nodes]
         changes = np.array([*self._nodes.values()]).reshape(-1, 5)
         ops[places], operands[places], numbers[places] = changes[:, 0], changes[:, 1:4], changes[:, 4]
-        ops, operands, numbers, entries, roots = simplify(ops, operands, numbers, flat.entries, np.array(outputs, np.int32))
+        ops, operands, numbers, entries, roots = simplify(
+            ops, operands, numbers, flat.entries, np.array(outputs, np.int32)
+        )
         return Flat(ops, operands, numbers, entries, np.concatenate(self._tables), roots)

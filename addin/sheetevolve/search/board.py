@@ -111,6 +111,8 @@ class Member(ABC):
 
     share = 1.0
     """Of the effort, beside the other members that suit the problem."""
+    is_finished = False
+    """Whether further turns could gain nothing."""
     longest_spell = math.inf
     """Nominal seconds, after which its turn is paused so that the others are not starved."""
     suffices = False

@@ -27,6 +27,7 @@ from sheetevolve.search.methods.multistart import Multistart
 from sheetevolve.search.methods.neighbourhoods.member import Neighbourhoods
 from sheetevolve.search.methods.neighbourhoods.short_tapes import ShortTapes
 from sheetevolve.search.methods.outer_approximation import OuterApproximation
+from sheetevolve.search.methods.packing.member import Packing
 from sheetevolve.search.methods.placement import Placement
 from sheetevolve.search.methods.tours.restarts import Tours
 from sheetevolve.search.methods.whole_fit import WholeFit
@@ -34,9 +35,10 @@ from sheetevolve.search.options import SearchOptions
 from sheetevolve.search.protocol import Conclusion, Memory, Method, Objective, Point, Scores, Services, Steps, Stop
 from sheetevolve.search.runaway import runs_away
 
-OPENERS: list[type[Member]] = [Exact, Contradiction, Enumeration, Descent, Convex]
-"""Each has one turn, in this order."""
+OPENERS: list[type[Member]] = [Packing, Exact, Contradiction, Enumeration, Descent, Convex]
+"""Each has one turn, in this order. One that is also a searcher goes on from where it stopped."""
 SEARCHERS: list[type[Member]] = [
+    Packing,
     Neighbourhoods,
     ShortTapes,
     Apart,
@@ -145,9 +147,8 @@ class Portfolio(Method):
     def _take_turns(self) -> Steps[Conclusion | None]:
         """None once the cost is at its floor."""
         board = self._board
-        suited = [member for member in (kind(board) for kind in SEARCHERS) if member.suits()]
-        spent = dict.fromkeys([member for member in suited if member.suffices] or suited, 0.0)
-        self._members += spent
+        spent = dict.fromkeys(self._searchers(), 0.0)
+        self._members += [member for member in spent if member not in self._members]
         paused: dict[Member, _Turn] = {}
         leader, improved_at, stale_turns = None, 0.0, 0
         while not board.at_floor(board.best):
@@ -162,6 +163,8 @@ class Portfolio(Method):
             else:
                 paused[member] = turn
             spent[member] += board.total_effort() - started
+            if member.is_finished:
+                del spent[member]
             stale_turns = 0 if board.best.beats(before, SAME) else stale_turns + turn.has_ended
             if board.best.beats(before, WORTH_WAITING):
                 leader, improved_at = member, board.total_effort()
@@ -177,6 +180,12 @@ class Portfolio(Method):
                     return Conclusion(Stop.PROVED_INFEASIBLE if is_infeasible else stop)
                 improved_at, stale_turns = board.total_effort(), 0
         return None
+
+    def _searchers(self) -> list[Member]:
+        opened = {type(member): member for member in self._members}
+        members = (opened.get(kind) or kind(self._board) for kind in SEARCHERS)
+        suited = [member for member in members if not member.is_finished and member.suits()]
+        return [member for member in suited if member.suffices] or suited
 
     def _reason_to_stop(self, improved_at: float, turns: int) -> Stop | None:
         board = self._board

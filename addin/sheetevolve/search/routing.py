@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sheetevolve.formulation.bins import Bins, bins_of
 from sheetevolve.formulation.convexity import is_convex
 from sheetevolve.formulation.definitions import Curve, Product
 from sheetevolve.formulation.formulation import NO_NODE, Caveat, Formulation
@@ -108,6 +109,13 @@ class Route:
             return False
         return wholes >= PARAMETERS.fewest_choices or wholes + self.switches >= PARAMETERS.fewest_choices
 
+    @cached_property
+    def bins(self) -> Bins | None:
+        if not self.has_neighbourhoods or (formulation := self._knowledge.formulation) is None:
+            return None
+        with without_collection():
+            return bins_of(formulation, self._space)
+
     @property
     def is_linearised(self) -> bool:
         """Whether the exact solver gets no curves."""
@@ -158,7 +166,12 @@ class Route:
     def _seconds_to_branch(self) -> float:
         if self.exact is None:
             return math.inf
-        if self.has_neighbourhoods and not self._space.real.any() and not self._knowledge.is_linear and (formulation := self._knowledge.formulation):
+        if (
+            self.has_neighbourhoods
+            and not self._space.real.any()
+            and not self._knowledge.is_linear
+            and (formulation := self._knowledge.formulation)
+        ):
             return ((len(formulation.constraints) + len(formulation.definitions)) / PARAMETERS.size_in_a_second) ** 2
         if self.is_a_simulation:
             return (self._curves + self.switches) * PARAMETERS.seconds_in_a_simulation

@@ -34,7 +34,9 @@ def solver_titles() -> dict[str, str]:
 
 def exact_solver_for(formulation: Formulation) -> ExactSolver | None:
     solvers: list[ExactSolver] = _declared("SOLVER")
-    return next((solver for solver in solvers if can_reduce(formulation, solver.takes) and solver.suits(formulation)), None)
+    return next(
+        (solver for solver in solvers if can_reduce(formulation, solver.takes) and solver.suits(formulation)), None
+    )
 
 
 def local_solver_for(problem: LocalProblem) -> LocalSolver | None:

@@ -33,7 +33,9 @@ class GrowingProgram:
     def add(self, columns: Any, costs: Floats, low: Floats | float = 0.0, high: Floats | float = np.inf) -> None:
         """`columns` is a sparse matrix, compressed by column."""
         low, high = np.full(len(costs), low), np.full(len(costs), high)
-        self._highs.addCols(len(costs), costs, low, high, columns.nnz, columns.indptr[:-1], columns.indices, columns.data)
+        self._highs.addCols(
+            len(costs), costs, low, high, columns.nnz, columns.indptr[:-1], columns.indices, columns.data
+        )
 
     def forbid(self, columns: Wholes) -> None:
         self._highs.changeColsBounds(len(columns), columns, np.zeros(len(columns)), np.zeros(len(columns)))

@@ -31,10 +31,15 @@ _NEVER: list[Clause] = [{}]
 
 class _Patterns:
     def __init__(self, formulation: Formulation) -> None:
-        self._definitions, self._variables, self._genes = formulation.definitions, formulation.variables, formulation.genes
+        self._definitions, self._variables, self._genes = (
+            formulation.definitions,
+            formulation.variables,
+            formulation.genes,
+        )
         sizes = zip(self._variables.low[: self._genes], self._variables.high, self._variables.domains)
         self._every_value = [
-            (1 << round(high - low + 1)) - 1 if domain and high - low < _MOST_VALUES else 0 for low, high, domain in sizes
+            (1 << round(high - low + 1)) - 1 if domain and high - low < _MOST_VALUES else 0
+            for low, high, domain in sizes
         ]
         self._known: dict[tuple[int, bool, float], Clauses] = {}
         self._depth = 0
@@ -67,7 +72,8 @@ class _Patterns:
                 high_runs = [(low, high) for low, high, weight in runs if (weight * sign > limit) == (sign > 0)]
                 return self._within(definition.genes[0], high_runs, is_inside=sign < 0)
             case Table(operands=sides, entries=entries):
-                return self._pairs(*(min(side.terms) for side in sides), (entries * sign <= limit).tolist())
+                first, second = (min(side.terms) for side in sides)
+                return self._pairs(first, second, (entries * sign <= limit).tolist())
             case Balance(operands=[value]):
                 return self.at_most(value * sign, limit)
             case Positive(operands=[tested]):

@@ -23,7 +23,9 @@ def _as_counts(builder: Builder, _: int, peak: Definition) -> Linear | None:
         lows, highs = np.maximum(period + 1 - offsets - peak.durations, low), np.minimum(period - offsets, high)
         if base_load > -math.inf:
             may_run = lows <= highs
-            loads.append(builder.count(Runs(genes[may_run], lows[may_run], highs[may_run], demands[may_run], base_load)))
+            loads.append(
+                builder.count(Runs(genes[may_run], lows[may_run], highs[may_run], demands[may_run], base_load))
+            )
     return builder.greatest(*loads)
 
 

@@ -1,7 +1,6 @@
 """Formulations of whole genes with counts, tables or shared resources go to CP-SAT."""
 
 import math
-import os
 from typing import Any
 
 import numpy as np
@@ -56,11 +55,11 @@ def solve(formulation: Formulation, request: Request) -> Solution:
     has_tasks = Peak in formulation.kinds
     settings = _SETTINGS | (_FOR_TASKS if has_tasks else {}) | (_FOR_A_PART if request.is_rough else {})
     seconds_a_unit = _SECONDS_A_UNIT_WITH_TASKS if has_tasks else _SECONDS_A_UNIT
-    for name, value in (settings | eval(os.environ.get("SAT", "{}"))).items():
+    for name, value in settings.items():
         setattr(parameters, name, value)
     parameters.max_deterministic_time, parameters.random_seed = request.most_work / seconds_a_unit, request.seed
     parameters.max_time_in_seconds = max(request.seconds_left(), 0.0)
-    solver = sat.SolveWrapper()
+    solver: Any = sat.SolveWrapper()
     solver.set_parameters(parameters)
     request.interrupts.append(solver.stop_search)
     response = solver.solve(model.proto)

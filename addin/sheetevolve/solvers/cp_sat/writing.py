@@ -86,7 +86,8 @@ class Writer:
             case Positive(), [tested]:
                 return model.is_positive(tested)
             case Floor(), [value]:
-                result = model.new_amount(*map(math.floor, model.span(value)), hint, 1)
+                least, most = map(math.floor, model.span(value))
+                result = model.new_amount(least, most, hint, 1)
                 model.require(value - result, 0, 1 - 1 / model.common_scale([value]))
                 return result
             case Choice(), [flag, chosen, otherwise]:
@@ -184,7 +185,7 @@ class Writer:
         tasks = [*zip(starts, peak.durations, peak.demands)]
         extra = np.where(most > 0, base_loads - floor, 0.0)
         edges = np.flatnonzero(np.diff(extra, prepend=0.0, append=0.0)).tolist()
-        tasks += [(as_linear(a + first), b - a, float(extra[a])) for a, b in zip(edges, edges[1:]) if extra[a]]
+        tasks += [(as_linear(a + first), b - a, float(extra[a])) for a, b in pairwise(edges) if extra[a]]
         scale = model.scale_of([least, floor, *(demand for _, _, demand in tasks)])
         result = model.new_amount(least, min(high, max(least, float((base_loads + most).max()))), hint, scale)
         intervals = [self._interval(start, duration) for start, duration, _ in tasks]

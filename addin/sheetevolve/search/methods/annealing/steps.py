@@ -25,7 +25,7 @@ COST, VIOLATION, BEST_COST, BEST_VIOLATION, BEST_SLOPE, HEAT, COOLING, PRICE, CO
 The two steps are typical changes. While COOLING is 0, the heat is being adjusted to the problem.
 """
 SLOPE = 2
-"""The last column of a step's results. A chain walks on the cost plus this, but for its best the slope only breaks ties."""
+"""The last column of a step's results. A chain walks on the cost plus this. For its best, it only breaks ties."""
 SORTS = 12
 REVERSE, MOVE_ONE, MOVE_SOME, SWAP, SWAP_SOME, TRADE, TRADE_SOME, STEP, REDRAW, GIVE, SHIFT_BOTH, COPY = range(SORTS)
 """The sorts of move: five for an order and, from TRADE on, seven for numbers."""

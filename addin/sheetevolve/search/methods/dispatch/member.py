@@ -1,4 +1,4 @@
-"""Walks of tabu search, side by side. Each starts from a blend of two good schedules, or at random while those are few."""
+"""Walks of tabu search, side by side. Each starts from a blend of two good schedules, or at first at random."""
 
 from typing import NamedTuple
 
@@ -48,7 +48,10 @@ class Dispatch(Member):
             return
         size, is_fresh = len(shop.jobs), len(self._kept) < PARAMETERS.kept
         walks = [self._walk_from(shop, *self._start(shop)) for _ in range(PARAMETERS.walks)]
-        operations, steps = _operations(shop), 1 + int(PARAMETERS.seconds_at_a_time / PARAMETERS.seconds_an_operation / size)
+        operations, steps = (
+            _operations(shop),
+            1 + int(PARAMETERS.seconds_at_a_time / PARAMETERS.seconds_an_operation / size),
+        )
         while any(walk.steps[0] - walk.steps[1] < PARAMETERS.patience * size for walk in walks):
             for_each(lambda walk: walk_on(operations, walk, steps), walks, board.objective.threads)
             board.add_work(0, PARAMETERS.seconds_at_a_time)

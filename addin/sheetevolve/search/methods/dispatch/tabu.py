@@ -169,7 +169,9 @@ def _step(operations: Operations, walk: Walk, times: _Times, length: float) -> N
     _, v, option, place = best if best.operation != none else oldest
     if v != none:
         walk.barred_until[v, walk.options[v]] = walk.steps[0] + 2 + below(walk.seed, 2 * on_the_path)
-        _move(walk.queues[operations.machines[v, walk.options[v]]], walk.queues[operations.machines[v, option]], v, place)
+        _move(
+            walk.queues[operations.machines[v, walk.options[v]]], walk.queues[operations.machines[v, option]], v, place
+        )
         walk.options[v] = option
 
 

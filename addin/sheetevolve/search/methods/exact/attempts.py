@@ -52,7 +52,9 @@ class Attempts:
         )
         if not board.knowledge.is_linear:
             most_nodes = PARAMETERS.brief_nodes if is_brief else PARAMETERS.most_nodes
-            self._request = replace(self._request, first_nodes=PARAMETERS.first_nodes, most_nodes=most_nodes, most_work=PARAMETERS.most_work)
+            self._request = replace(
+                self._request, first_nodes=PARAMETERS.first_nodes, most_nodes=most_nodes, most_work=PARAMETERS.most_work
+            )
 
     def run(self) -> Script[Conclusion | None]:
         final, is_linear = self._route.final, self._board.knowledge.is_linear
@@ -143,6 +145,13 @@ class Attempts:
         rival = self._shared.best
         is_refuted = rival.violation == 0 and rival.cost < self.bound and not self._reaches(rival, self.bound)
         return not is_refuted and self._reaches(self.best, self.bound)
+
+    def proof_of(self, rival: Point) -> Conclusion | None:
+        """The solver's bound may prove an answer that another member found."""
+        if not self._reaches(rival, self.bound) or self._route.caveats(rival.cost):
+            return None
+        self.best = rival
+        return self._proof(None)
 
     def _proof(self, solution: Solution | None) -> Conclusion:
         prices = solution.prices if solution and self._board.knowledge.is_linear else None

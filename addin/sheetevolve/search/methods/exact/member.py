@@ -59,7 +59,7 @@ class Exact(Member):
     def last_word(self) -> Steps[Conclusion | None]:
         conclusion = yield from self._go_on(until=math.inf)
         self._share()
-        return conclusion
+        return conclusion or (self._attempts.proof_of(self.board.best) if self._attempts else None)
 
     def stop(self) -> list[Floats]:
         self._deadline = -math.inf

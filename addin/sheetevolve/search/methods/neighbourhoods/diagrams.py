@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sheetevolve.formulation.blocks import Block, Blocks, as_matrix
+from sheetevolve.formulation.blocks import Block, Blocks
 from sheetevolve.formulation.definitions import Definition
+from sheetevolve.formulation.linear import Linear
+from sheetevolve.formulation.picks import as_matrix
 from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.search.methods.neighbourhoods.parameters import PARAMETERS
 from sheetevolve.search.methods.neighbourhoods.paths import cheapest_paths, distinct_rows
@@ -70,7 +72,9 @@ class Diagram(NamedTuple):
 
     def cheapest(self, prices: Floats, count: int, below: float = math.inf) -> tuple[Wholes, Floats]:
         """Up to so many paths that cost less than `below`, and their own costs. `prices` is (layers, values)."""
-        return cheapest_paths(self.firsts, self.targets, self.costs, *self.checked[:3], prices, count, PARAMETERS.beam, below)
+        return cheapest_paths(
+            self.firsts, self.targets, self.costs, *self.checked[:3], prices, count, PARAMETERS.beam, below
+        )
 
 
 def diagram_of(blocks: Blocks, block: Block, most_nodes: int) -> Diagram | None:
@@ -78,7 +82,10 @@ def diagram_of(blocks: Blocks, block: Block, most_nodes: int) -> Diagram | None:
     sums, steps, is_long = _sums_of(blocks, block)
     variables = blocks.formulation.variables
     counts = np.array([variables.high[j] - variables.low[j] + 1 for j in block.genes])
-    free = [_Layer(np.where(np.arange(blocks.width) < count, 0, _NO_ARC)[None], np.zeros((1, blocks.width))) for count in counts]
+    free = [
+        _Layer(np.where(np.arange(blocks.width) < count, 0, _NO_ARC)[None], np.zeros((1, blocks.width)))
+        for count in counts
+    ]
     inner = np.flatnonzero(~is_long)  # the operands come first, so their places stay
     steps = [[step._replace(weights=step.weights[inner]) for step in layer] for layer in steps]
     if (layers := _refined(free, sums.take(inner), steps, most_nodes)) is None:
@@ -97,13 +104,17 @@ def _urgency(one: Sums) -> tuple[bool, bool, float]:
     apt to miss that. Then the one whose rule allows the least share of its range."""
     least, most = one.steps.min(axis=1).sum(), one.steps.max(axis=1).sum()
     low, high = max(least, one.least[-1, 0]), min(most, one.most[-1, 0])
-    return high - least >= np.abs(one.steps[one.steps != 0]).min(), low == least or high == most, (high - low) / (most - least)
+    return (
+        high - least >= np.abs(one.steps[one.steps != 0]).min(),
+        low == least or high == most,
+        (high - low) / (most - least),
+    )
 
 
 def _sums_of(blocks: Blocks, block: Block) -> tuple[Sums, list[list[_Step]], NDArray[np.bool_]]:
     """Of each operand, and then each rule; the definitions of each layer; and which sums could be checked apart."""
     formulation, width, length = blocks.formulation, blocks.width, len(block.genes)
-    limits: dict = {}
+    limits: dict[Linear, tuple[float, float]] = {}
     for row in block.rows:
         low, high = limits.get(key := row.expression.varying, (-math.inf, math.inf))
         limits[key] = max(low, row.low - row.expression.constant), min(high, row.high - row.expression.constant)
@@ -147,7 +158,9 @@ def _refined(old: list[_Layer], sums: Sums, steps: list[list[_Step]], most_nodes
         sources, values, reached = sources[is_kept], values[is_kept], reached[is_kept]
         old_targets = layer.targets[nodes[sources], values]
         chosen, numbers = distinct_rows(np.column_stack((old_targets, reached)))
-        new = _Layer(np.full((len(nodes), layer.targets.shape[1]), _NO_ARC), np.zeros((len(nodes), layer.targets.shape[1])))
+        new = _Layer(
+            np.full((len(nodes), layer.targets.shape[1]), _NO_ARC), np.zeros((len(nodes), layer.targets.shape[1]))
+        )
         new.targets[sources, values], new.costs[sources, values] = numbers, costs[is_kept]
         layers.append(new)
         nodes, states, most_nodes = old_targets[chosen], reached[chosen], most_nodes - len(chosen)

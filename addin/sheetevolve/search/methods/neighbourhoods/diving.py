@@ -48,9 +48,7 @@ class DivingParameters(NamedTuple):
     """Nominal, in a step of the simplex method."""
 
 
-import os
-
-PARAMETERS = DivingParameters(**eval(os.environ.get("DV", "{}")))
+PARAMETERS = DivingParameters()
 
 
 class _Plan(NamedTuple):
@@ -61,7 +59,9 @@ class _Plan(NamedTuple):
 
 
 class Dive:
-    def __init__(self, blocks: Blocks, diagrams: Sequence[Diagram], x: Floats, is_free: Flags, request: Request) -> None:
+    def __init__(
+        self, blocks: Blocks, diagrams: Sequence[Diagram], x: Floats, is_free: Flags, request: Request
+    ) -> None:
         """`diagrams` are those of the blocks that have a free gene. The other genes keep their values in x."""
         self._master, self._diagrams, self._request, self._width = blocks.master, diagrams, request, blocks.width
         self._is_free, self._rng = is_free, np.random.default_rng(request.seed)
@@ -135,7 +135,9 @@ class Dive:
             is_stale = gain < PARAMETERS.least_gain * abs(found.cost + self._constant) and not has_misses
             if len(costs) > rounds or is_stale or self._request.seconds_left() <= 0:
                 break
-            smoothed = found.prices if smoothed is None else found.prices + PARAMETERS.smoothing * (smoothed - found.prices)
+            smoothed = (
+                found.prices if smoothed is None else found.prices + PARAMETERS.smoothing * (smoothed - found.prices)
+            )
             plans = self._helpful_plans(smoothed, found.prices)
             if not plans and smoothed is not found.prices:
                 plans = self._helpful_plans(smoothed := found.prices, found.prices)

@@ -5,8 +5,6 @@ and the solvers count their own work. So timing changes nothing.
 """
 
 import math
-import os
-import sys
 import time
 from collections.abc import Callable
 from functools import cache, partial
@@ -51,7 +49,7 @@ class Neighbourhoods(Member):
         self._search: _Search | None = None
 
     def suits(self) -> bool:
-        return not os.environ.get("NO") and self.board.route.has_neighbourhoods
+        return self.board.route.has_neighbourhoods
 
     def turn(self) -> Steps[None]:
         board = self.board
@@ -70,15 +68,17 @@ class Neighbourhoods(Member):
 class _Search:
     def __init__(self, board: Board, formulation: Formulation) -> None:
         self._board, self._deadline = board, time.monotonic() + board.seconds_left() - PARAMETERS.seconds_to_finish
-        self.t0 = time.monotonic() - 20 + board.seconds_left()
         with without_collection():
             self._folder = Folder(formulation)
             self._parts = parts = Parts(board, self._folder)
             self._incumbent = Incumbent.at(self._folder, board.best)
         size = max(PARAMETERS.least_first_size, PARAMETERS.first_share * board.space.size)
-        self._records = [Record(partial(parts.of_shape, x), size, PARAMETERS.round_seconds, str(n)) for n, x in enumerate([parts.links.linked, *Shapes(board.space, board.rng).every()])]
+        shapes = [parts.links.linked, *Shapes(board.space, board.rng).every()]
+        self._records = [Record(partial(parts.of_shape, x), size, PARAMETERS.round_seconds) for x in shapes]
         self._busy: set[int] = set()
-        self._mending = Record(partial(parts.to_mend, self._busy), PARAMETERS.first_size_to_mend, PARAMETERS.round_seconds, "mend")
+        self._mending = Record(
+            partial(parts.to_mend, self._busy), PARAMETERS.first_size_to_mend, PARAMETERS.round_seconds
+        )
         self._opening: list[Record] = []
         """Rounds that come before all others."""
         self._rounds: list[_Round] = []
@@ -100,8 +100,8 @@ class _Search:
             yield from board.score(board.best.genes)  # so that the driver may stop the run
         ways = [partial(self._parts.of_blocks, blocks, diagrams, power) for power in PARAMETERS.stretch_powers]
         size = PARAMETERS.first_share_of_a_dive * board.space.size
-        self._opening = [Record(ways[0], board.space.size, PARAMETERS.dive_seconds, "whole") for _ in range(self._width)]
-        self._records = [*(Record(way, size, PARAMETERS.dive_seconds, f"dive{k}") for k, way in enumerate(ways)), self._records[0]]
+        self._opening = [Record(ways[0], board.space.size, PARAMETERS.dive_seconds) for _ in range(self._width)]
+        self._records = [*(Record(way, size, PARAMETERS.dive_seconds) for way in ways), self._records[0]]
 
     @property
     def _width(self) -> int:
@@ -115,8 +115,10 @@ class _Search:
         while len(self._rounds) < self._width and self._deadline > time.monotonic():
             self._rounds.append(self._start())
         first = min(self._rounds, key=lambda x: x.due, default=None)
-        while board.seconds_left() > 0 and not (first and first.work().ready()):
-            first.work().wait(solver_threads.LOOK_EVERY) if first else time.sleep(solver_threads.LOOK_EVERY / 5)
+        if first is None:  # the last moments of the run
+            time.sleep(PARAMETERS.seconds_to_finish / 10)
+        while first and not first.work().ready() and board.seconds_left() > 0:
+            first.work().wait(solver_threads.LOOK_EVERY)
         if first and first.work().ready():
             self._rounds = [x for x in self._rounds if x is not first]
             yield from self._take_up(first)
@@ -125,7 +127,6 @@ class _Search:
 
     def stop(self) -> list[Floats]:
         self._deadline = -math.inf
-        if os.environ.get("V"): print(*[(r.name, r.rounds, round(r.size), round(r.spent,1), round(r.tot)) for r in [self._mending,*self._records]], file=sys.stderr)
         solver_threads.interrupt(self._running, self._interrupts)
         if self._board.seconds_left() > 0:  # the run ends by its own rules, so what these found would depend on timing
             return []
@@ -134,7 +135,9 @@ class _Search:
 
     def _start(self) -> _Round:
         board, at = self._board, self._incumbent
-        record = self._opening.pop() if self._opening else self._mending if at.broken else chosen(self._records, board.rng)
+        record = (
+            self._opening.pop() if self._opening else self._mending if at.broken else chosen(self._records, board.rng)
+        )
         record.spent += record.allowance
         self._busy.clear()
         self._busy.update(*(x.free for x in self._rounds))
@@ -148,14 +151,12 @@ class _Search:
             interrupts=self._interrupts,
         )
 
-        def timed():
-            t = time.perf_counter(); s = job.solve(request)
-            if os.environ.get("V") == "2": print(f"{time.monotonic()-self.t0:.1f} {record.name:18} {len(job.free)} {time.perf_counter()-t:.3f} work {s.work:.3f} {s.status.name} {len(s.points)} {self._incumbent.key}", file=sys.stderr)
-            return s
-
         @cache
         def work() -> AsyncResult[Solution]:
-            self._running = [*(x for x in self._running if not x.ready()), solver_threads.start(timed)]
+            self._running = [
+                *(x for x in self._running if not x.ready()),
+                solver_threads.start(partial(job.solve, request)),
+            ]
             return self._running[-1]
 
         if board.objective.threads > 1:
@@ -179,7 +180,12 @@ class _Search:
         board.note(found := scores.best(candidates))
         points = [scores.point(candidates, row) for row in range(len(candidates))] if found.violation else [found]
         if before.point.violation or found.key <= before.point.key:
-            self._incumbent = min([*(Incumbent.at(self._folder, x, before) for x in points), before], key=lambda x: x.key)
-        gain = 0.0 if scores.violation[1] or done.start.point.violation else max(0.0, done.start.point.cost - scores.cost[1])
-        done.record.tot += gain
+            self._incumbent = min(
+                [*(Incumbent.at(self._folder, x, before) for x in points), before], key=lambda x: x.key
+            )
+        gain = (
+            0.0
+            if scores.violation[1] or done.start.point.violation
+            else max(0.0, done.start.point.cost - scores.cost[1])
+        )
         done.record.note(solution, gain, board.space.size)

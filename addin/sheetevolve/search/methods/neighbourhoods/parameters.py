@@ -36,6 +36,8 @@ class NeighbourhoodParameters(NamedTuple):
     """That a way is chosen for having had the least time, and not for its gains."""
     costly_chance: float = 0.5
     """That a part lies around a term of the goal that has room to fall."""
+    stretch_range: tuple[float, float] = 0.35, 0.75
+    """A stretch's share of its lines' length is the part's share of all, to a power within this range."""
     price_of_a_miss: float = 100.0
     """Of missing a row by its own size, in multiples of the cost's spread."""
     least_share: float = 0.25
@@ -47,12 +49,11 @@ class NeighbourhoodParameters(NamedTuple):
     stretch_powers: tuple[float, ...] = 0.0, 0.5, 1.0
     """Dives are made on whole blocks, on a long stretch of some, and on a short stretch of all."""
     rounding: float = 1e-7
+    """A dive may end on a plan that seems dearer than the incumbent by this share."""
     most_nodes_a_block: int = 20_000
     longest_inner_sum: int = 10
     """A sum over more genes is left out of a diagram if there is no room for it."""
     beam: int = 96
 
 
-import os
-
-PARAMETERS = NeighbourhoodParameters(**eval(os.environ.get("NB", "{}")))
+PARAMETERS = NeighbourhoodParameters()

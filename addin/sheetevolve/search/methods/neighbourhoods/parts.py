@@ -1,7 +1,6 @@
 """The ways to choose a part of a model and to solve it. Each gives a job, which then runs in a thread of its own."""
 
 import math
-import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -51,7 +50,9 @@ class Parts:
         """All the genes, or those of a term of the goal that has room to fall."""
         terms, variables = self._formulation.goal.terms, self._formulation.variables
         if self._rng.random() < PARAMETERS.costly_chance:
-            rooms = np.array([w * (at.values[j] - (variables.low if w > 0 else variables.high)[j]) for j, w in terms.items()])
+            rooms = np.array(
+                [w * (at.values[j] - (variables.low if w > 0 else variables.high)[j]) for j, w in terms.items()]
+            )
             if (rooms := np.where(np.isfinite(rooms), rooms.clip(0), 0.0)).any():
                 return self.links.genes_in(variable([*terms][self._rng.choice(len(rooms), p=rooms / rooms.sum())]))
         return range(self._formulation.genes)
@@ -61,19 +62,27 @@ class Parts:
         genes_of = self.links.genes_of_row
         wanted = [number for number in at.broken if not any(j in busy for j in genes_of(number))] or [*at.broken]
         free = {*self.links.mending(wanted, size), *self._tasks}
-        eased = {number: self._formulation.constraints[number] for number in at.broken if not free.issuperset(genes_of(number))}
+        eased = {
+            number: self._formulation.constraints[number]
+            for number in at.broken
+            if not free.issuperset(genes_of(number))
+        }
         price = PARAMETERS.price_of_a_miss * self._board.objective.spread
         more = [Penalty(row.expression, row.low, row.high, price=price / row.size) for row in eased.values()]
         return self._for_a_solver(at, free, eased, more)
 
-    def _for_a_solver(self, at: Incumbent, genes: Iterable[int], dropped: Collection[int] = (), more: Sequence[Row] = ()) -> Job:
+    def _for_a_solver(
+        self, at: Incumbent, genes: Iterable[int], dropped: Collection[int] = (), more: Sequence[Row] = ()
+    ) -> Job:
         free = sorted(genes)
 
         def solve(request: Request) -> Solution:
             part, known = self._folder.part(at.values, free, dropped, more), at.point.genes[free]
-            solver = cp_sat.SOLVER if cp_sat.can_take(part) and not os.environ.get("HI") else highs.SOLVER
+            solver = cp_sat.SOLVER if cp_sat.can_take(part) else highs.SOLVER
             solution = solver.solve(reduced(part, solver.takes), replace(request, known=known))
-            size = sum(len(x.operands) for x in part.definitions.values()) + sum(len(x.expression.terms) for x in part.constraints)
+            size = sum(len(x.operands) for x in part.definitions.values()) + sum(
+                len(x.expression.terms) for x in part.constraints
+            )
             return replace(solution, work=solution.work + PARAMETERS.least_seconds + PARAMETERS.seconds_a_term * size)
 
         return Job(free, solve)
@@ -88,7 +97,9 @@ class Parts:
         for genes in (diagrams[block].genes for block in chosen):
             is_free[genes[math.floor(start * len(genes)) : math.ceil((start + length) * len(genes))]] = True
         goal = self._formulation.goal
-        own_costs = sum(goal.terms.get(j, 0.0) * at.values[j] for block in held for j in blocks.blocks[block].definitions)
+        own_costs = sum(
+            goal.terms.get(j, 0.0) * at.values[j] for block in held for j in blocks.blocks[block].definitions
+        )
         cost = goal.value(at.values) + sum(row.price * row.miss(at.values) for row in self._formulation.penalties)
         cutoff = math.inf if at.point.violation else cost + PARAMETERS.rounding * abs(cost) - own_costs
 

@@ -20,14 +20,12 @@ class Record:
     """The genes that it sets free."""
     allowance: float
     """For a round."""
-    name: str = ""
     rounds: int = 0
     spent: float = 0.0
     """With the allowance of each round that is under way."""
     latest_work: float = 0.0
     recent_gain: float = 0.0
     recent_work: float = 0.0
-    tot: float = 0.0
 
     def note(self, solution: Solution, gain: float, genes: int) -> None:
         """The size grows after a part that was solved in time, and otherwise shrinks."""

@@ -1,4 +1,4 @@
-"""Tasks that share a resource are held in their order, and not in their places. So a gain carries along all that follows.
+"""Tasks that share a resource are held in their order, and not in their places. So a gain carries the rest along.
 
 The order is a partial-order schedule (Policella, Cesta, Oddi and Smith, 2007): each task takes over its share of the
 resource from tasks that have ended.

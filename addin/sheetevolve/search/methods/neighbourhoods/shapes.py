@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from sheetevolve.formulation.space import Floats, Space, Wholes
+from sheetevolve.search.methods.neighbourhoods.parameters import PARAMETERS
 
 Shape = Callable[[Floats, Sequence[int], int], Iterable[int]]
 """From a candidate, some genes to lie around and a size, to the genes that are set free."""
@@ -25,7 +26,7 @@ class Shapes:
         return [*lines, partial(self._stretch, 0), partial(self._stretch, 1)]
 
     def _one_of(self, genes: Sequence[int]) -> int:
-        return genes[self._rng.integers(len(genes))]
+        return genes[int(self._rng.integers(len(genes)))]
 
     def _any(self, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
         return [self._one_of(around), *self._rng.permutation(len(x))[: size - 1].tolist()]
@@ -37,12 +38,13 @@ class Shapes:
         return np.arange(length) + min(max(first, 0), count - length)
 
     def _adjacent(self, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
-        return self._window(len(x), self._one_of(around), size).tolist()
+        return [*self._window(len(x), self._one_of(around), size).tolist()]
 
     def _near(self, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
         """Genes of about the same value, as the tasks of one stretch of time are."""
         order = np.lexsort((self._rng.random(len(x)), x))
-        return order[self._window(len(x), int(np.argmax(order == self._one_of(around))), size)].tolist()
+        middle = int(np.argmax(order == self._one_of(around)))
+        return [*order[self._window(len(x), middle, size)].tolist()]
 
     def alike(self, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
         """All the genes that have one of a few values, as the pieces in some bins do."""
@@ -70,13 +72,15 @@ class Shapes:
     def _lines(self, axis: int, are_adjacent: bool, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
         tables, line, _ = self._table_at(self._one_of(around), axis)
         count, wanted = tables.shape[1], size / tables[:, 0].size
-        lines = self._window(count, line, self._rounded(wanted)) if are_adjacent else self._some_lines(count, line, wanted)
+        lines = (
+            self._window(count, line, self._rounded(wanted)) if are_adjacent else self._some_lines(count, line, wanted)
+        )
         return tables[:, lines].ravel().tolist()
 
     def _stretch(self, axis: int, x: Floats, around: Sequence[int], size: int) -> Iterable[int]:
         """The same stretch of some lines."""
         tables, line, place = self._table_at(self._one_of(around), axis)
-        share = min(1.0, size / tables.size) ** self._rng.uniform(0.35, 0.75)
+        share = min(1.0, size / tables.size) ** self._rng.uniform(*PARAMETERS.stretch_range)
         places = self._window(tables.shape[2], place, self._rounded(share * tables.shape[2]))
         lines = self._some_lines(tables.shape[1], line, size / len(places) / len(tables))
         return tables[:, lines][..., places].ravel().tolist()

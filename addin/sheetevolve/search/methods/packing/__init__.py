@@ -1,0 +1,1 @@
+"""Items into as few bins as can be."""
