@@ -56,6 +56,36 @@ def test_job_shop():
     assert solved("Job Shop").fitness == min(max(jobs) for _, jobs, _ in states)
 
 
+def test_shared_crews():
+    """Some order of the tasks, each started as early as it can be, gives the best schedule."""
+
+    def shortest(ends, free):
+        found = [] if len(ends) < len(recipes.TASKS) else [max(ends.values())]
+        for number, (_, days, builders, fitters, *earlier) in enumerate(recipes.TASKS, 1):
+            if number not in ends and ends.keys() >= {*earlier}:
+                starts = itertools.count(max([0, *map(ends.get, earlier)]))
+                start = next(x for x in starts if (free[x : x + days] >= (builders, fitters)).all())
+                left = free.copy()
+                left[start : start + days] -= builders, fitters
+                found.append(shortest(ends | {number: start + days}, left))
+        return min(found)
+
+    result = solved("Shared Crews")
+    assert (result.status, result.fitness) == ("optimal", shortest({}, np.tile(recipes.CREWS, (40, 1))))
+
+
+def test_lot_sizes():
+    """By dynamic programming over the stock, which moves in tens as the demands do."""
+    costs = {0: 0.0}
+    for demand in recipes.DEMAND:
+        earlier, costs = costs, {}
+        for (stock, cost), made in itertools.product(earlier.items(), range(0, 351, 10)):
+            if (left := stock + made - demand) >= 0:
+                costs[left] = min(costs.get(left, math.inf), cost + 300 * (made > 0) + 0.8 * left)
+    result = solved("Lot Sizes")
+    assert (result.status, result.fitness) == ("optimal", pytest.approx(costs[0]))
+
+
 def test_few_holdings():
     def least_risk(held):
         gain, beta, own = recipes.ASSETS[list(held)].T

@@ -1,4 +1,4 @@
-"""Six kinds of model that analysts often build. docs/recipes.md explains each layout."""
+"""Eight kinds of model that analysts often build. docs/recipes.md explains each layout."""
 
 import numpy as np
 
@@ -21,6 +21,21 @@ STEPS = [[(1, 3), (2, 6), (3, 2)], [(2, 5), (1, 4), (3, 7)], [(3, 4), (1, 6), (2
 """For each job and step: the machine, and the hours."""
 ASSETS = np.random.default_rng(7).uniform((0.03, 0.4, 0.08), (0.12, 1.5, 0.3), (12, 3)).round(3)
 """The expected return, the beta, and the asset's own risk."""
+TASKS = [
+    ("Survey", 2, 1, 0),
+    ("Strip out", 3, 3, 1, 1),
+    ("Roof", 4, 2, 0, 1),
+    ("Drains", 3, 2, 1, 1),
+    ("Wiring", 4, 0, 2, 2),
+    ("Plumbing", 3, 1, 2, 2, 4),
+    ("Windows", 2, 2, 1, 3),
+    ("Plaster", 3, 3, 0, 5, 6),
+    ("Yard", 4, 2, 0, 4),
+    ("Fit out", 2, 1, 3, 7, 8),
+]
+"""The name, the days, the builders and the fitters needed, and up to two tasks that must end first."""
+CREWS = 4, 3
+DEMAND = [60, 100, 140, 200, 120, 80, 0, 40, 160, 180, 90, 110]
 
 
 def van_routes(page: Page) -> None:
@@ -94,6 +109,54 @@ def job_shop(page: Page) -> None:
     page.model = {"minimize": "B5", "order": "A8:A19"}
 
 
+def shared_crews(page: Page) -> None:
+    page.begin(
+        "Shared Crews",
+        "A project whose tasks share two crews",
+        "Each task has a start day. The table on the right adds up who is at work on each day.",
+    )
+    page.row("A5", ["All done at"], "right")
+    page.row("B5", ["=MAX(I8:I17)"], "fitness")
+    page.row(
+        "A7",
+        ["Task", "Name", "Days", "Builders", "Fitters", "After", "And after", "Start", "End", "Earliest"],
+        "header",
+    )
+    page.block("A8", [(number, *task) for number, task in enumerate(TASKS, 1)], "right plain")
+    page.column("H8", np.cumsum([0, *(task[1] for task in TASKS[:-1])]).tolist(), "gene")
+    ends = (f"SUMIF($A$8:$A$17,{column}{{r}},$I$8:$I$17)" for column in "FG")
+    page.block("I8", [["=H{r}+C{r}", f"=MAX({','.join(ends)})"]] * len(TASKS))
+    page.row("L5", ["Crew", *CREWS], "right plain")
+    page.row("L7", ["Day", "Builders", "Fitters"], "header")
+    loads = [f'=SUMIFS({x}$8:{x}$17,$H$8:$H$17,"<="&$L{{r}},$I$8:$I$17,">"&$L{{r}})' for x in "DE"]
+    page.block("L8", [[day, *loads] for day in range(32)])
+    series = [("Builders", "L8:L39", "M8:M39"), ("Fitters", "L8:L39", "N8:N39")]
+    page.chart("A19", "column", "People at work", ("Day", "People"), series)
+    rules = ["H8:H17>=J8:J17", "M8:N39<=M5:N5"]
+    page.model = {"minimize": "B5", "integer": "H8:H17=0..28", "subject_to": rules}
+
+
+def lot_sizes(page: Page) -> None:
+    page.begin(
+        "Lot Sizes",
+        "How much to make in each week",
+        "A week in which anything is made costs a set-up. Larger lots need fewer set-ups, but more stock.",
+    )
+    page.sheet.set_column(0, 0, 22)
+    page.block("A5", [["Set-up cost", 300], ["Holding cost a week", 0.8], ["Most in a week", 350]], "right plain")
+    page.row("A8", ["Total cost"], "right")
+    page.row("B8", ["=SUM(E12:E23)"], "fitness", "#,##0")
+    page.row("A10", ["Week", "Demand", "Make", "Stock", "Cost"], "header")
+    page.row("A11", ["Opening stock", None, None, 0], "right plain")
+    page.block("A12", enumerate(DEMAND, 1))
+    page.column("C12", DEMAND, "gene", "0")
+    page.column("D12", [f"=D{r - 1}+C{r}-B{r}" for r in range(12, 24)], digits="0")
+    page.column("E12", ["=IF(C{r}>0,$B$5,0)+$B$6*D{r}"] * len(DEMAND), digits="#,##0")
+    series = [("Demand", "A12:A23", "B12:B23"), ("Make", "A12:A23", "C12:C23")]
+    page.chart("G5", "column", "Demand and lots", ("Week", "Units"), series)
+    page.model = {"minimize": "B8", "real": "C12:C23=0..B7", "subject_to": "D12:D23>=0"}
+
+
 def few_holdings(page: Page) -> None:
     page.begin(
         "Few Holdings",
@@ -158,4 +221,4 @@ def debt_sizing(page: Page) -> None:
     page.model, page.iterates = {"maximize": "B8", "real": "B8=0..10000", "subject_to": "B17:G17>=B7"}, True
 
 
-SHEETS = [van_routes, roster, job_shop, few_holdings, uncertain_order, debt_sizing]
+SHEETS = [van_routes, roster, job_shop, shared_crews, lot_sizes, few_holdings, uncertain_order, debt_sizing]

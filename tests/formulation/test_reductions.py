@@ -10,11 +10,13 @@ import pytest
 
 import sheetevolve
 from sheetevolve.formulation import reducing, reductions
+from sheetevolve.formulation.definitions import Peak
 from sheetevolve.search import portfolio
 from sheetevolve.search.methods import enumeration
 from sheetevolve.search.methods.evolution.islands import Evolution
 from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.protocol import Stop
+from sheetevolve.solvers import choosing, cp_sat, highs
 from tests.conftest import NO_HURRY
 
 MODELS = {
@@ -29,6 +31,7 @@ MODELS = {
     "flags": [("({a}>{n})*{n}-({b}<={c})*2+{d}", "{c}"), ("{a}", "SIGN({b})+({c}={n})+{d}")],
     "floors": [("INT({a}/2)*3-{b}", "{c}"), ("ROUNDUP({a},0)+MOD({b},3)", "{c}")],
     "greatest": [("MAX({a},{b},{c})-2*MIN({b},{d})", "{d}"), ("ABS({a})-ABS({b})", "MIN({c},{d})")],
+    "patterns": [("{a}-9*A4-9*A5", "IF(A4>0,IF(A5>0,2,1),0)+{limit}-1"), ("{a}+5*A5-7*A4", "A4*(1-A5)+{limit}")],
     "penalties": [("{a}", "{b}"), ("MAX({a},{b})", "ABS({c})")],
     "percentile_means": [
         ('AVERAGEIF(C1:C6,"<="&PERCENTILE(C1:C6,0.3))', "{a}"),
@@ -64,6 +67,8 @@ TWISTS = {
     "a curve that passes 1e20": "+0.1/(1+EXP(20*A2))+{bonus}*EXP(-9*(A2-3)^2)",
 }
 SEEDS = 8
+FOR_TASKS = {"resources", "peaks"}
+"""These need a table of periods, so they have a test of their own."""
 NEVER_PROVED = {"percentile_means"}
 """Ties can change how many cells these take, so a solver's bound does not hold for the sheet."""
 
@@ -80,10 +85,10 @@ def linear(draw):
     return f"({'+'.join(terms)}+{draw.randint(-2, 2)})"
 
 
-def solve_and_check(make_book, name, seed):
+def solve_and_check(make_book, name, seed, is_whole=False):
     """Gives whether the model was proved, and whether it had a curve that no solver can see all of."""
     draw, twist = random.Random(f"{name} {seed}"), [*TWISTS][seed % len(TWISTS)]
-    sign, is_whole, limit = draw.choice([1, -1]), draw.random() < 0.4, draw.randint(1, 4)
+    sign, is_whole, limit = draw.choice([1, -1]), draw.random() < 0.4 or is_whole, draw.randint(1, 4)
     sign = 1 if name == "roots" else sign
     parts = {letter: linear(draw) for letter in "abcd"} | {"n": draw.randint(2, 5), "limit": limit, "bonus": -30 * sign}
     fitness, load = MODELS[name][(seed + seed // len(TWISTS)) % len(MODELS[name])]
@@ -117,7 +122,7 @@ def solve_and_check(make_book, name, seed):
 
 
 def test_every_reduction_has_its_models():
-    assert {module.name for module in pkgutil.iter_modules(reductions.__path__)} == MODELS.keys()
+    assert {module.name for module in pkgutil.iter_modules(reductions.__path__)} == MODELS.keys() | FOR_TASKS
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -134,6 +139,40 @@ def test_against_brute_force(make_book, monkeypatch, name):
     assert sum(changes) >= 2
     proofs = [is_proved for is_proved, has_curve in outcomes if not has_curve]
     assert (len(proofs), sum(proofs)) == (6, 0 if name in NEVER_PROVED else 6)
+
+
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - NEVER_PROVED))
+def test_cp_sat_against_brute_force(make_book, monkeypatch, name):
+    """It is given every model that it can take, and not only those that suit it."""
+    monkeypatch.setattr("sheetevolve.solvers.choosing._declared", with_eager_cp_sat(choosing._declared))
+    for seed in (0, 1, 4, 5):
+        assert solve_and_check(make_book, name, seed, is_whole=True)[0]
+
+
+def with_eager_cp_sat(declared):
+    return lambda name: [replace(x, suits=cp_sat.can_take) if x is cp_sat.SOLVER else x for x in declared(name)]
+
+
+@pytest.mark.parametrize("solver", [cp_sat.SOLVER, highs.SOLVER], ids=lambda solver: solver.name)
+@pytest.mark.parametrize("seed", range(6))
+def test_a_shared_resource_against_brute_force(make_book, monkeypatch, solver, seed):
+    """The capacity differs by day, and the calendar may end before the tasks do. The goal may be the peak itself."""
+    draw, days = random.Random(seed), 7 + seed
+    cells = {f"{x}{row}": draw.randint(2, 4) for row in range(1, 5) for x in "BC"}
+    cells |= {f"D{row}": f"=A{row}+B{row}" for row in range(1, 5)}
+    for day in range(1, days + 1):
+        cells[f"F{day}"] = f'=SUMIFS(C1:C4,A1:A4,"<={day}",D1:D4,">{day}")+{draw.choice([0, 0, 1])}'
+    cells |= {"G1": f"=MAX(F1:F{days})", "G2": "=MAX(D1:D4)+A1/8" if seed % 2 else "=G1+SUM(A1:A4)/16"}
+    book, limit = make_book(cells), 7 if seed % 2 else 99
+    grid = np.indices([8] * 4, float).reshape(4, -1).T.copy()
+    peaks, costs = sheetevolve.compile_mirror(book, inputs=["A1:A4"], outputs=["G1:G2"])(grid).T
+    kinds = []
+    monkeypatch.setattr("sheetevolve.search.routing.exact_solver_for", lambda x: kinds.extend(x.kinds) or solver)
+    result = sheetevolve.solve(
+        book, minimize="G2", integer="A1:A4=0..7", subject_to=f"F1:F{days}<={limit}", time_limit=NO_HURRY
+    )
+    assert Peak in kinds
+    assert (result.status, result.fitness) == ("optimal", pytest.approx(costs[peaks <= limit].min()))
 
 
 def test_nothing_is_proved_with_the_solver_switched_off(make_book, monkeypatch):

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
 from sheetevolve.formulation.builder import without_balances
@@ -42,6 +41,8 @@ class Bins(NamedTuple):
 
     def candidate(self, groups: Wholes, x: Floats) -> Floats | None:
         """x with each group of items in the first of the smallest bins that can take it; None if there is none."""
+        from scipy.optimize import linear_sum_assignment  # it takes long to load
+
         groups = np.unique(groups, return_inverse=True)[1]
         members = np.eye(groups.max() + 1)[groups].T
         fits = ((members @ self.sizes)[:, None] <= self.capacities * (1 + ROUNDING)).all(axis=2)

@@ -115,9 +115,10 @@ class _Prober:
         for job_of in values_of(self._flat, self._keys[0], first_line).T:
             expected = job_of[self._sample[:, self._order.genes].astype(int)]
             are_jobs = [(values == expected[:, [line]]).all(axis=0) for line, values in enumerate(seen)]
-            if all(flags.any() and not flags.all() for flags in are_jobs):
-                machines = [own[int(flags.argmin())] for own, flags in zip(self._keys, are_jobs)]
-                if shop := self._with(np.unique(job_of, return_inverse=True)[1], machines, is_whole_cost):
+            others = [np.array(own)[~flags].tolist() for own, flags in zip(self._keys, are_jobs)]
+            jobs = np.unique(job_of, return_inverse=True)[1]
+            for machines in zip(*others) if all(flags.any() for flags in are_jobs) else ():
+                if shop := self._with(jobs, [*machines], is_whole_cost):
                     return shop
         return None
 

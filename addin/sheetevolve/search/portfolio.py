@@ -165,6 +165,8 @@ class Portfolio(Method):
             spent[member] += board.total_effort() - started
             if member.is_finished:
                 del spent[member]
+            if not spent:
+                return (yield from self._last_words()) or Conclusion(Stop.NO_PROGRESS)
             stale_turns = 0 if board.best.beats(before, SAME) else stale_turns + turn.has_ended
             if board.best.beats(before, WORTH_WAITING):
                 leader, improved_at = member, board.total_effort()

@@ -26,9 +26,10 @@ _FOR_A_PART = {"symmetry_level": 0, "cp_model_probing_level": 0, "max_presolve_i
 
 
 def can_take(formulation: Formulation) -> bool:
+    """The reductions for any other kind would add variables that need not be whole."""
     variables, genes = formulation.variables, formulation.genes
     bounds = np.abs([*variables.low[:genes], *variables.high[:genes]])
-    return bool(formulation.is_integer[:genes].all() and bounds.max() <= _LARGEST_GENE)
+    return bool(formulation.kinds <= KINDS and formulation.is_integer[:genes].all() and bounds.max() <= _LARGEST_GENE)
 
 
 def suits(formulation: Formulation) -> bool:

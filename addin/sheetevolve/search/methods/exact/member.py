@@ -15,8 +15,10 @@ from sheetevolve.search.board import Board, Member
 from sheetevolve.search.methods.enumeration import Enumeration
 from sheetevolve.search.methods.exact.attempts import Attempts, Script, roundings
 from sheetevolve.search.methods.exact.parameters import PARAMETERS
-from sheetevolve.search.protocol import Conclusion, Scores, Steps
+from sheetevolve.search.protocol import Conclusion, Point, Scores, Steps
 from sheetevolve.solvers.exact import Solution
+
+_ROUNDING = 1e-12
 
 
 class Exact(Member):
@@ -29,6 +31,8 @@ class Exact(Member):
         self._interrupts: list[Callable[[], None]] = []
         self._deadline = math.inf
         self._has_shared = False
+        self._rival: Point | None = None
+        """The others' best answer, as it was when the bound was last held against it."""
 
     def suits(self) -> bool:
         return self.board.knowledge.can_be_formulated
@@ -49,16 +53,20 @@ class Exact(Member):
     def wants_to_break_in(self) -> bool:
         if self._attempts is None:
             return self.board.has_opened and self.board.route.is_due(self.board.total_effort())
+        if self._script is None and self._is_at_bound(self._attempts.bound):
+            return True
         return (self._work is not None and self._work.ready()) or (self._seconds_left() <= 0 and not self._has_shared)
 
     def break_in(self) -> Steps[Conclusion | None]:
         if self._attempts is None:
             return (yield from self._start())
-        return (yield from self.last_word() if self._seconds_left() <= 0 else self._go_on(until=-math.inf))
+        is_over = self._script is None or self._seconds_left() <= 0
+        return (yield from self.last_word() if is_over else self._go_on(until=-math.inf))
 
     def last_word(self) -> Steps[Conclusion | None]:
         conclusion = yield from self._go_on(until=math.inf)
         self._share()
+        self._rival = self.board.best
         return conclusion or (self._attempts.proof_of(self.board.best) if self._attempts else None)
 
     def stop(self) -> list[Floats]:
@@ -67,6 +75,11 @@ class Exact(Member):
         self._share()
         points = self._work.get().points if self._work and self._work.ready() else ()
         return [candidate for x in points for candidate in roundings(self.board.space, x)]
+
+    def _is_at_bound(self, bound: float) -> bool:
+        """Whether the others have a new answer that nothing can beat. It is then the same whenever we look."""
+        best = self.board.best
+        return best is not self._rival and not best.violation and math.isclose(best.cost, bound, rel_tol=_ROUNDING)
 
     def _seconds_left(self) -> float:
         return self._deadline - time.monotonic()
