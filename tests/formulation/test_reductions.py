@@ -141,9 +141,9 @@ def test_against_brute_force(make_book, monkeypatch, name):
     assert (len(proofs), sum(proofs)) == (6, 0 if name in NEVER_PROVED else 6)
 
 
-@pytest.mark.parametrize("name", sorted(MODELS.keys() - NEVER_PROVED))
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - NEVER_PROVED - {"roots"}))
 def test_cp_sat_against_brute_force(make_book, monkeypatch, name):
-    """It is given every model that it can take, and not only those that suit it."""
+    """It is given every model that it can take, and not only those that suit it. Roots are curves, which it cannot."""
     monkeypatch.setattr("sheetevolve.solvers.choosing._declared", with_eager_cp_sat(choosing._declared))
     for seed in (0, 1, 4, 5):
         assert solve_and_check(make_book, name, seed, is_whole=True)[0]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sheetevolve.formulation.space import Chromosome, Floats, Kind, Space, Wholes
+from sheetevolve.formulation.space import Chromosome, Flags, Floats, Kind, Space, Wholes
 from sheetevolve.formulation.tabulating import MOST_NODES, Parts, values_of
 from sheetevolve.graph.flat import Flat
 from sheetevolve.graph.primitives import Op
@@ -98,6 +98,11 @@ def _keys(parts: Parts, lines: list[int], count: int) -> list[list[int]] | None:
     return [sorted(own) for own in keys] if all(len(own) >= 2 for own in keys) else None
 
 
+def _most_varied(values: Floats, is_allowed: Flags) -> int:
+    """Of these columns. A match also compares kinds of error, which are 0 throughout."""
+    return max(np.flatnonzero(is_allowed).tolist(), key=lambda k: len({0.0, *values[:, k]}))
+
+
 class _Prober:
     def __init__(self, flat: Flat, space: Space, order: Chromosome, keys: list[list[int]], finishes: list[int]) -> None:
         self._flat, self._space, self._order, self._keys, self._finishes = flat, space, order, keys, finishes
@@ -115,10 +120,9 @@ class _Prober:
         for job_of in values_of(self._flat, self._keys[0], first_line).T:
             expected = job_of[self._sample[:, self._order.genes].astype(int)]
             are_jobs = [(values == expected[:, [line]]).all(axis=0) for line, values in enumerate(seen)]
-            others = [np.array(own)[~flags].tolist() for own, flags in zip(self._keys, are_jobs)]
-            jobs = np.unique(job_of, return_inverse=True)[1]
-            for machines in zip(*others) if all(flags.any() for flags in are_jobs) else ():
-                if shop := self._with(jobs, [*machines], is_whole_cost):
+            if all(flags.any() and not flags.all() for flags in are_jobs):
+                machines = [own[_most_varied(values, ~x)] for own, values, x in zip(self._keys, seen, are_jobs)]
+                if shop := self._with(np.unique(job_of, return_inverse=True)[1], machines, is_whole_cost):
                     return shop
         return None
 
