@@ -1,6 +1,6 @@
 """The same problems, modelled by hand for a specialist: python -m benchmarks.by_hand NAME SEED SECONDS
 
-Each runs in a process of its own, because OR-Tools and highspy each bring a HiGHS, and the two clash.
+Each runs in a process of its own, so that it shares nothing with our search.
 """
 
 import sys

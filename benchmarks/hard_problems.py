@@ -1,6 +1,6 @@
 """Hard problems beside specialists, and without the member that is meant for each.
 
-uv run --with "pyvrp==0.12.*" --with ortools python -m benchmarks.hard_problems [SEEDS]
+uv run --with "pyvrp==0.12.*" python -m benchmarks.hard_problems [SEEDS]
 """
 
 import subprocess
@@ -18,7 +18,7 @@ SECONDS = 4
 CASES = [
     (problems.tour, "Tours", "PyVRP"),
     (problems.routes, "Annealing", "PyVRP"),
-    (problems.job_shop, "Annealing", "CP-SAT"),
+    (problems.job_shop, "Dispatch", "CP-SAT"),
     (problems.commitment, "Exact", "SCIP"),
     (problems.placement, "Placement", ""),
     (problems.holdings, "Holdings", ""),

@@ -17,6 +17,8 @@ from sheetevolve.hosts.job import Job
 from sheetevolve.search import portfolio
 
 REACHED = 1e-4
+WARM_UP = 1.0
+"""Seconds. That run restates the model, which the others then share."""
 
 
 class Outcome(NamedTuple):
@@ -29,7 +31,13 @@ class Outcome(NamedTuple):
 def _run(job: Job, model: dict[str, Any], without: str = "") -> tuple[Outcome, set[str]]:
     """Also gives the members that had a turn."""
     lists = {x: [kind for kind in getattr(portfolio, x) if kind.__name__ != without] for x in ("OPENERS", "SEARCHERS")}
-    with patch.multiple(portfolio, **lists), patch.object(portfolio, "_Turn", wraps=portfolio._Turn) as turns:
+    own = portfolio.Portfolio._searchers
+    with (
+        patch.multiple(portfolio, **lists),
+        patch.object(portfolio, "_Turn", wraps=portfolio._Turn) as turns,
+        # Evolution stands aside for some members, so it must step in for them.
+        patch.object(portfolio.Portfolio, "_searchers", lambda x: own(x) or [portfolio.Evolution(x._board)]),
+    ):
         started = time.perf_counter()
         result = job.run(None)
     loss = (result.fitness - model["reference"]) * (-1 if model["sense"] == "max" else 1)
@@ -42,7 +50,8 @@ def main(index: Path, seconds: float) -> None:
     pairs: dict[str, list[tuple[Outcome, Outcome]]] = defaultdict(list)
     for model in json.loads(index.read_text(encoding="utf-8")):
         job = Job.open(index.parent / model["file"], model["sheet"], {"time_limit": seconds, "seed": 1})
-        _run(job, model)
+        until = time.monotonic() + WARM_UP
+        job.run(None, lambda until=until: time.monotonic() > until)
         whole, members = _run(job, model)
         others = {name: _run(job, model, name)[0] for name in sorted(members)}
         print(json.dumps({"file": model["file"], "whole": whole, "without": others}), flush=True)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +58,8 @@ class Board:
         """A solver has shown that no feasible cost is lower."""
         self.failure = ""
         """A solver's own message, if it broke down."""
+        self.solver_is_busy: Callable[[], bool] = lambda: False
+        """Whether the whole model is being solved in another thread."""
         self.has_opened = False
         """Whether the members that have one turn have had it."""
         self.finalists: list[Point] = []
@@ -74,6 +77,11 @@ class Board:
     @property
     def pieces(self) -> Pieces | None:
         return self.route.pieces
+
+    @property
+    def free_threads(self) -> int:
+        """It depends on timing, so it may decide only when work is done, and not what work."""
+        return max(1, self.objective.threads - self.solver_is_busy())
 
     def effort(self) -> float:
         """As the member whose turn it is sees it."""

@@ -1,7 +1,7 @@
 """The default method: a scheduler that shares the effort among the members that suit a problem, and ends the run.
 
 Effort is counted in nominal seconds, worked out from trials and the model's size. So one seed gives one answer,
-on any number of cores, unless the time limit cuts a member short.
+unless the time limit cuts a member short.
 """
 
 import math

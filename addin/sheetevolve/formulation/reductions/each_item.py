@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sheetevolve.formulation.builder import Builder, rewrite
 from sheetevolve.formulation.constraints import Row
-from sheetevolve.formulation.definitions import Balance, Choice, Greatest, Positive
+from sheetevolve.formulation.definitions import Balance, Choice, Greatest, Positive, Product, Table
 from sheetevolve.formulation.formulation import Formulation
 from sheetevolve.formulation.linear import Linear, variable
 from sheetevolve.formulation.reducing import Reduction, Stage
@@ -65,4 +65,4 @@ def apply(formulation: Formulation) -> Formulation:
     return rewrite(formulation, for_row=for_row)
 
 
-REDUCTION = Reduction(Stage.ROWS, {Greatest, Positive, Choice}, apply)
+REDUCTION = Reduction(Stage.ROWS, {Greatest, Positive, Choice, Product, Table}, apply)

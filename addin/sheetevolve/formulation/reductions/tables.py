@@ -1,8 +1,9 @@
 """Counts, tables and lookups become sums over switches, one for each value of their position."""
 
+from collections import Counter
 from functools import cache
 
-from sheetevolve.formulation.builder import Builder
+from sheetevolve.formulation.builder import Builder, rewrite
 from sheetevolve.formulation.definitions import Balance, Count, Definition, Lookup, Table
 from sheetevolve.formulation.formulation import Formulation
 from sheetevolve.formulation.linear import ZERO, Linear, total, variable, weighted_sum
@@ -53,9 +54,20 @@ def apply(formulation: Formulation) -> Formulation:
             value = total(builder.choice(*pair, ZERO) for pair in zip(flags_of(builder, position, len(items)), items))
         builder.definitions[y.number] = Balance((value,))
 
+    lone_counts = _read_once(formulation, Count)
     for kind in (x for x in (Count, Table, Lookup) if x in formulation.kinds):
         formulation = replace_kind(formulation, kind, state)
-    return formulation
+    if not lone_counts:
+        return formulation
+    # A variable of its own would hide from the solver that a row is a knapsack, or that the goal is whole.
+    return rewrite(formulation, lambda _, j, x: x.operands[0] if j in lone_counts else None)
+
+
+def _read_once(formulation: Formulation, kind: type) -> set[int]:
+    operands = (operand for definition in formulation.definitions.values() for operand in definition.operands)
+    expressions = (formulation.goal, *(row.expression for row in formulation.constraints), *operands)
+    readers = Counter(j for linear in expressions for j in linear.terms)
+    return {j for j, definition in formulation.definitions.items() if type(definition) is kind and readers[j] == 1}
 
 
 REDUCTION = Reduction(Stage.LISTS, {Count, Table, Lookup}, apply)

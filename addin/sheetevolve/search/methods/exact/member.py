@@ -64,7 +64,10 @@ class Exact(Member):
         return (yield from self.last_word() if is_over else self._go_on(until=-math.inf))
 
     def last_word(self) -> Steps[Conclusion | None]:
-        conclusion = yield from self._go_on(until=math.inf)
+        board, conclusion = self.board, None
+        if self._attempts is None and board.at_floor(board.best) and board.route.has_neighbourhoods:
+            conclusion = yield from self._start()  # from that answer, the proof is quick
+        conclusion = conclusion or (yield from self._go_on(until=math.inf))
         self._share()
         self._rival = self.board.best
         return conclusion or (self._attempts.proof_of(self.board.best) if self._attempts else None)
@@ -95,6 +98,7 @@ class Exact(Member):
         reserve = left * PARAMETERS.left_on_one_core if is_alone and not has_no_rival else min(left * share, most)
         self._deadline = time.monotonic() + left - reserve
         route.has_started = True
+        board.solver_is_busy = lambda: self._work is not None and not self._work.ready()
         self._attempts = Attempts(board, self._seconds_left, self._interrupts)
         self._script = self._attempts.run()
         has_head_start = route.is_linearised and len(board.space.free_reals) > PARAMETERS.many_genes

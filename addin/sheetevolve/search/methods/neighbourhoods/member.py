@@ -37,6 +37,7 @@ class _Round(NamedTuple):
     free: list[int]
     work: Callable[[], AsyncResult[Solution]]
     """The first call starts it."""
+    has_started: Callable[[], bool]
     due: float
     """When it is expected, in nominal seconds."""
 
@@ -114,7 +115,10 @@ class _Search:
             self._incumbent = Incumbent.at(self._folder, board.best, self._incumbent)
         while len(self._rounds) < self._width and self._deadline > time.monotonic():
             self._rounds.append(self._start())
-        first = min(self._rounds, key=lambda x: x.due, default=None)
+        in_turn = sorted(self._rounds, key=lambda x: x.due)
+        for each in in_turn[: board.free_threads]:
+            each.work()
+        first = next(iter(in_turn), None)
         if first is None:  # the last moments of the run
             time.sleep(PARAMETERS.seconds_to_finish / 10)
         while first and not first.work().ready() and board.seconds_left() > 0:
@@ -130,7 +134,7 @@ class _Search:
         solver_threads.interrupt(self._running, self._interrupts)
         if self._board.seconds_left() > 0:  # the run ends by its own rules, so what these found would depend on timing
             return []
-        done = [x for x in self._rounds if self._board.objective.threads > 1 and x.work().ready()]
+        done = [x for x in self._rounds if x.has_started() and x.work().ready()]
         return [y for x in done for y in self._candidates(x)]
 
     def _start(self) -> _Round:
@@ -159,9 +163,8 @@ class _Search:
             ]
             return self._running[-1]
 
-        if board.objective.threads > 1:
-            work()
-        return _Round(record, at, job.free, work, self._clock + (record.latest_work or record.allowance))
+        due = self._clock + (record.latest_work or record.allowance)
+        return _Round(record, at, job.free, work, lambda: work.cache_info().currsize > 0, due)
 
     def _candidates(self, done: _Round) -> Floats:
         """Its answer in the incumbent, which may have changed since; and in the candidate that it started from."""

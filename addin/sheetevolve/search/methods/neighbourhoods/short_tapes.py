@@ -36,12 +36,12 @@ class ShortTapeParameters(NamedTuple):
     cooling: float = 30.0
     """The factor by which the heat falls."""
     turn_seconds: float = 0.5
-    seconds_a_node: float = 2e-7
+    seconds_a_node: float = 4e-7
     """Of the whole graph, to fold it."""
     seconds_an_addition: float = 1.5e-10
-    seconds_a_step: float = 1e-5
-    least_share: float = 0.1
-    """Of the effort, beside the other members. It halves after each turn without a gain."""
+    seconds_a_step: float = 2e-5
+    shares: tuple[float, float] = 0.05, 0.3
+    """The least and the most of the effort, beside the other members. It halves after each turn without a gain."""
 
 
 PARAMETERS = ShortTapeParameters()
@@ -55,6 +55,8 @@ class _Part(NamedTuple):
 
 
 class ShortTapes(Member):
+    share = PARAMETERS.shares[1]
+
     def __init__(self, board: Board) -> None:
         super().__init__(board)
         self.suffices = board.route.has_neighbourhoods
@@ -77,7 +79,8 @@ class ShortTapes(Member):
             candidates = walk.candidates()
             board.note((yield candidates).best(candidates))
             walk.take_best(candidates)
-        self.share = 1.0 if walk.key < before else max(self.share / 2, PARAMETERS.least_share)
+        least, most = PARAMETERS.shares
+        self.share = most if walk.key < before else max(self.share / 2, least)
 
 
 class _Walk:
@@ -93,7 +96,7 @@ class _Walk:
         """With all the parts' changes together, and with each alone."""
         board, together = self._board, self._x.copy()
         parts = [self._part() for _ in range(PARAMETERS.at_a_time)]
-        found, work = zip(*for_each(self._annealed, parts, board.objective.threads))
+        found, work = zip(*for_each(self._annealed, parts, board.free_threads))
         board.add_work(0, sum(work) / len(parts) + PARAMETERS.seconds_a_node * self._nodes)
         for part, x in zip(parts, found):
             together[part.free] = x[part.free]

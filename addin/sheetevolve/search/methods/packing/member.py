@@ -81,7 +81,7 @@ class Packing(Member):
         shuffles = [Shuffle(sizes, start.copy(), excess.copy(), seed) for seed in seeds]
         steps = int(min(PARAMETERS.steps_for_an_item * len(sizes) * self._length, PARAMETERS.most_steps))
         for heat in np.geomspace(*PARAMETERS.heats, PARAMETERS.stages):
-            fits = for_each(partial(shuffle_until_it_fits, heat=heat, steps=steps), shuffles, board.objective.threads)
+            fits = for_each(partial(shuffle_until_it_fits, heat=heat, steps=steps), shuffles, board.free_threads)
             board.add_work(0, steps * PARAMETERS.seconds_a_step)
             if any(fits):
                 return shuffles[fits.index(True)].bins[order.argsort()]
