@@ -113,7 +113,7 @@ def shared_crews(page: Page) -> None:
     page.begin(
         "Shared Crews",
         "A project whose tasks share two crews",
-        "Each task has a start day. The table on the right adds up who is at work on each day.",
+        "Each task has a start day. The table below adds up who is at work on each day.",
     )
     page.row("A5", ["All done at"], "right")
     page.row("B5", ["=MAX(I8:I17)"], "fitness")
@@ -126,13 +126,13 @@ def shared_crews(page: Page) -> None:
     page.column("H8", np.cumsum([0, *(task[1] for task in TASKS[:-1])]).tolist(), "gene")
     ends = (f"SUMIF($A$8:$A$17,{column}{{r}},$I$8:$I$17)" for column in "FG")
     page.block("I8", [["=H{r}+C{r}", f"=MAX({','.join(ends)})"]] * len(TASKS))
-    page.row("L5", ["Crew", *CREWS], "right plain")
-    page.row("L7", ["Day", "Builders", "Fitters"], "header")
-    loads = [f'=SUMIFS({x}$8:{x}$17,$H$8:$H$17,"<="&$L{{r}},$I$8:$I$17,">"&$L{{r}})' for x in "DE"]
-    page.block("L8", [[day, *loads] for day in range(32)])
-    series = [("Builders", "L8:L39", "M8:M39"), ("Fitters", "L8:L39", "N8:N39")]
-    page.chart("A19", "column", "People at work", ("Day", "People"), series)
-    rules = ["H8:H17>=J8:J17", "M8:N39<=M5:N5"]
+    page.row("A19", ["Crew", *CREWS], "right plain")
+    page.row("A20", ["Day", "Builders", "Fitters"], "header")
+    loads = [f'=SUMIFS({x}$8:{x}$17,$H$8:$H$17,"<="&$A{{r}},$I$8:$I$17,">"&$A{{r}})' for x in "DE"]
+    page.block("A21", [[day, *loads] for day in range(32)])
+    series = [("Builders", "A21:A52", "B21:B52"), ("Fitters", "A21:A52", "C21:C52")]
+    page.chart("E19", "column", "People at work", ("Day", "People"), series)
+    rules = ["H8:H17>=J8:J17", "B21:C52<=B19:C19"]
     page.model = {"minimize": "B5", "integer": "H8:H17=0..28", "subject_to": rules}
 
 
