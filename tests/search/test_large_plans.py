@@ -12,7 +12,8 @@ from ortools.sat.python import cp_model
 import sheetevolve
 from benchmarks.discrete import PROBLEMS, packing
 from benchmarks.discrete.grid import Grid
-from sheetevolve.formulation.definitions import Peak
+from sheetevolve.formulation.constraints import Row
+from sheetevolve.formulation.definitions import Count, Peak
 from sheetevolve.formulation.folding import Folder
 from sheetevolve.formulation.tangent import Values
 from sheetevolve.hosts.job import Job
@@ -81,11 +82,26 @@ def test_neighbourhoods_alone_find_the_best_roster(solve, only, layout):
     assert result.is_feasible and result.fitness == pytest.approx(by_hand("roster"), rel=0.01)
 
 
+def test_a_curved_term_in_the_goal_does_not_cost_a_roster_its_neighbourhoods(solve, only):
+    only(Neighbourhoods)
+    case = PROBLEMS["roster"].sheet(SMALL["roster"], 0)
+    nights = case.flags[-1].split("<=")[0]
+    result = solve(case._replace(cells=case.cells | {"A1": f"{case.cells['A1']}+STDEV({nights})"}))
+    assert result.status == "feasible" and result.fitness == pytest.approx(by_hand("roster"), abs=5)
+
+
 @pytest.mark.parametrize("layout", [0, 1])
 def test_a_project_has_a_resource_for_each_crew_and_is_proved(solve, layout):
     result = solve(PROBLEMS["project"].sheet(SMALL["project"], layout))
     assert (result.status, result.solver, result.fitness) == ("optimal", "cp_sat", by_hand("project"))
     assert sum(isinstance(x, Peak) for x in result.route.final.definitions.values()) == 4
+
+
+def test_a_total_of_breaches_becomes_the_pairs_that_it_forbids(make_book):
+    cells = {f"B{row}": f"=IF(AND(A{row + 1}>0,A{row + 1}<A{row}),1,0)" for row in range(1, 6)}
+    book = make_book(cells | {"C1": "=SUM(B1:B5)", "C2": "=SUM(A1:A6)"})
+    job = Job.open(book, None, {"maximize": "C2", "integer": "A1:A6=0..3", "subject_to": "C1<=0"})
+    assert job.compiled.knowledge.formulation.kinds == {Row, Count}
 
 
 def with_text_codes(case):

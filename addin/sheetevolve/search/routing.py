@@ -14,6 +14,7 @@ from sheetevolve.formulation.knowledge import Knowledge
 from sheetevolve.formulation.obstacles import obstacles_in
 from sheetevolve.formulation.reducing import reduced
 from sheetevolve.formulation.separating import Pieces
+from sheetevolve.formulation.straightening import without_curved_terms
 from sheetevolve.graph.memory import without_collection
 from sheetevolve.solvers.choosing import exact_solver_for, local_solver_for
 from sheetevolve.solvers.exact import ExactSolver
@@ -101,20 +102,34 @@ class Route:
 
     @cached_property
     def has_neighbourhoods(self) -> bool:
-        """Whether it is large and discrete, and a solver can take its parts."""
-        knowledge, wholes = self._knowledge, int((~self._space.real).sum())
-        if self._lacks_time or knowledge.is_tall or self._space.size < PARAMETERS.fewest_choices:
+        """Whether it is large and discrete, and a solver can take its parts as they are."""
+        if not self._may_have_parts or not self.is_linearised:
             return False
-        if not self.is_linearised or knowledge.formulation is None or obstacles_in(knowledge.formulation):
-            return False
+        wholes = int((~self._space.real).sum())
         return wholes >= PARAMETERS.fewest_choices or wholes + self.switches >= PARAMETERS.fewest_choices
 
     @cached_property
-    def bins(self) -> Bins | None:
-        if not self.has_neighbourhoods or (formulation := self._knowledge.formulation) is None:
+    def _may_have_parts(self) -> bool:
+        knowledge = self._knowledge
+        if self._lacks_time or knowledge.is_tall or self._space.size < PARAMETERS.fewest_choices or not self.exact:
+            return False
+        return knowledge.formulation is not None and not obstacles_in(knowledge.formulation)
+
+    @cached_property
+    def for_parts(self) -> Formulation | None:
+        """What neighbourhoods are cut from. If curves have to be left out of it, only the mirror sees those."""
+        if self.has_neighbourhoods:
+            return self._knowledge.formulation
+        if self._space.real.any() or not self._may_have_parts or (formulation := self._knowledge.formulation) is None:
             return None
+        straight = without_curved_terms(formulation)
+        solver = exact_solver_for(straight) if straight and straight.goal.terms else None
+        return straight if solver and Curve not in solver.takes else None
+
+    @cached_property
+    def bins(self) -> Bins | None:
         with without_collection():
-            return bins_of(formulation, self._space)
+            return bins_of(self.for_parts, self._space) if self.for_parts else None
 
     @property
     def is_linearised(self) -> bool:

@@ -50,6 +50,8 @@ class _Search(NamedTuple):
 
 
 class Placement(Member):
+    suffices = True
+
     share = PARAMETERS.share
 
     def suits(self) -> bool:

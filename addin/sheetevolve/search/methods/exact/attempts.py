@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from sheetevolve.formulation.constraints import Row, other_than
+from sheetevolve.formulation.definitions import Balance
 from sheetevolve.formulation.formulation import Formulation
 from sheetevolve.formulation.space import Floats, Space
 from sheetevolve.formulation.tangent import Values, size_of, term_sizes
@@ -157,7 +158,8 @@ class Attempts:
         prices = solution.prices if solution and self._board.knowledge.is_linear else None
         distance = abs(self.best.cost - self.bound)
         is_tight = distance <= PARAMETERS.rounding * (abs(self.bound) + self._terms_at(self.best.genes))
-        stop = Stop.PROVED_BEST if self._route.is_linearised and is_tight else Stop.PROVED_BY_BOUND
+        is_a_linear_solver = self._route.exact is not None and self._route.exact.takes <= {Row, Balance}
+        stop = Stop.PROVED_BEST if is_a_linear_solver and is_tight else Stop.PROVED_BY_BOUND
         return Conclusion(stop, prices=prices, point=self.best)
 
     def _infeasible(self) -> Script[Conclusion | None]:

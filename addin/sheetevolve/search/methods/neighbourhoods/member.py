@@ -43,18 +43,17 @@ class _Round(NamedTuple):
 
 
 class Neighbourhoods(Member):
-    suffices = True
-
     def __init__(self, board: Board) -> None:
         super().__init__(board)
+        self.suffices = board.route.has_neighbourhoods
         self._search: _Search | None = None
 
     def suits(self) -> bool:
-        return self.board.route.has_neighbourhoods
+        return self.board.route.for_parts is not None
 
     def turn(self) -> Steps[None]:
         board = self.board
-        if self._search is None and (formulation := board.knowledge.formulation):
+        if self._search is None and (formulation := board.route.for_parts):
             self._search = _Search(board, formulation)
             yield from self._search.add_dives()
         until, before = board.total_effort() + PARAMETERS.turn_seconds, board.best

@@ -34,8 +34,6 @@ PARAMETERS = PackingParameters()
 
 
 class Packing(Member):
-    suffices = True
-
     def __init__(self, board: Board) -> None:
         super().__init__(board)
         self._count, self._length = 0, 1.0
@@ -43,6 +41,7 @@ class Packing(Member):
         self._latest = Point(math.inf, math.inf, board.space.start)
 
     def suits(self) -> bool:
+        self.suffices = self.board.route.has_neighbourhoods
         return self.board.route.bins is not None
 
     def turn(self) -> Steps[None]:
