@@ -15,9 +15,11 @@ from benchmarks.discrete.grid import Grid
 from sheetevolve.formulation.constraints import Row
 from sheetevolve.formulation.definitions import Count, Peak
 from sheetevolve.formulation.folding import Folder
+from sheetevolve.formulation.order_costs import Legs
 from sheetevolve.formulation.tangent import Values
 from sheetevolve.hosts.job import Job
 from sheetevolve.search import portfolio
+from sheetevolve.search.methods.annealing.pooling import Trips
 from sheetevolve.search.methods.dispatch.member import Dispatch
 from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.methods.neighbourhoods.member import Neighbourhoods
@@ -25,7 +27,7 @@ from sheetevolve.search.methods.neighbourhoods.short_tapes import ShortTapes
 from sheetevolve.search.methods.packing.member import Packing
 from sheetevolve.search.protocol import Stop
 from sheetevolve.solvers import cp_sat
-from sheetevolve.solvers.exact import Status
+from sheetevolve.solvers.exact import Request, Status
 from sheetevolve.tape.assembly import assemble_flat
 from sheetevolve.tape.shortening import Shortener
 from tests.conftest import NO_HURRY
@@ -195,6 +197,21 @@ def test_a_job_shop_that_also_chooses_machines(make_book, only, is_transposed):
     operations = np.stack((rng.integers(1, 5, (5, 3, 2)), rng.integers(2, 20, (5, 3, 2))), axis=3)
     cells, model = shop(operations, is_transposed)
     assert sheetevolve.solve(make_book(cells), **model, time_limit=NO_HURRY).fitness == optimum(write)
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_the_best_trips_of_two_orders_are_put_together(is_closed):
+    """Each order serves two of four far-apart pairs of stops well, and crosses over between the other two."""
+    stops = np.repeat([9, 9j, -9, -9j], 2) + np.tile([0, 0.1], 4)
+    places = np.append(stops, [0] * 5)
+    trips = Trips(Legs(np.abs(places[:, None] - places), is_closed, is_whole_cost=True))
+    costs = [
+        trips.add(np.array(x, float))
+        for x in ([0, 1, 8, 2, 3, 9, 4, 6, 10, 5, 7, 11], [0, 2, 8, 1, 3, 9, 4, 5, 10, 6, 7, 11])
+    ]
+    order, _ = trips.best_order(min(costs), Request(lambda: NO_HURRY))
+    assert sorted(order) == [*range(12)]
+    assert trips.add(order) == pytest.approx(np.abs(stops).sum() + 0.4)
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

@@ -1,19 +1,22 @@
 """Simulated annealing, for orders, groups and whole numbers. It sets its own heat, and each turn cools more slowly."""
 
+import itertools
 import math
 import time
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from sheetevolve.formulation.space import Floats, Kind
-from sheetevolve.search.board import Member
+from sheetevolve.search.board import Board, Member
 from sheetevolve.search.methods.annealing import steps
 from sheetevolve.search.methods.annealing.parameters import PARAMETERS
+from sheetevolve.search.methods.annealing.pooling import Trips, returns_in
 from sheetevolve.search.methods.annealing.steps import Chain, Landscape
 from sheetevolve.search.methods.tours.restarts import nearest
 from sheetevolve.search.protocol import Steps
 from sheetevolve.search.side_by_side import for_each
+from sheetevolve.solvers.exact import Request
 from sheetevolve.tape import kernel
 from sheetevolve.tape.assembly import Tape, assemble_flat
 
@@ -26,6 +29,12 @@ class Annealing(Member):
     """The heat below which the chains stopped gaining; 0 until a turn has shown it."""
     _hottest = 0.0
     """The highest heat that warming has reached."""
+
+    _recombined_at = PARAMETERS.first_recombining / PARAMETERS.recombining_growth
+
+    def __init__(self, board: Board) -> None:
+        super().__init__(board)
+        self._seconds = board.seconds_left()
 
     def suits(self) -> bool:
         board = self.board
@@ -42,10 +51,33 @@ class Annealing(Member):
         for chain in chains:
             chain.state[steps.HEAT] = hot
             chain.state[[steps.BEST_COST, steps.BEST_VIOLATION]] = math.inf  # a restart's result must be its own
-        yield from self._cool(landscape, chains, cold, seconds_a_step)
+        is_last = yield from self._cool(landscape, chains, cold, seconds_a_step)
         self._note_freezing(chains, cold)
         for chain in chains:
             board.note_restart((yield from board.score(chain.best)))
+        if is_last or board.effort() > self._recombined_at * PARAMETERS.recombining_growth:
+            yield from self._recombine()
+
+    @cached_property
+    def _trips(self) -> Trips | None:
+        legs = self.board.legs
+        if not (legs and legs.is_whole_cost and self._tape):
+            return None
+        are_short = returns_in(legs).sum() * PARAMETERS.longest_mean_trip >= self.board.space.size
+        return Trips(legs) if are_short else None
+
+    def _recombine(self) -> Steps[None]:
+        board = self.board
+        if self._trips and not board.best.violation:
+            cost = self._trips.add(board.best.genes)
+            request = Request(
+                lambda: board.seconds_left() - PARAMETERS.seconds_to_score, most_nodes=PARAMETERS.nodes_for_trips
+            )
+            x, work = self._trips.best_order(cost, request)
+            board.add_work(0, work)
+            self._recombined_at = board.effort()
+            if x is not None:
+                board.note((yield from board.score(x)))
 
     def _range_of_heat(self, warmed: list[Chain]) -> tuple[float, float]:
         """The heats at which this turn starts and ends."""
@@ -56,25 +88,29 @@ class Annealing(Member):
         hot = min(self._hottest, self._freezing * PARAMETERS.above_freezing)
         return hot, self._freezing / PARAMETERS.below_freezing
 
-    def _cool(self, landscape: Landscape, chains: list[Chain], cold: float, seconds_a_step: float) -> Steps[None]:
-        """Geometric cooling, down to `cold`."""
+    def _cool(self, landscape: Landscape, chains: list[Chain], cold: float, seconds_a_step: float) -> Steps[bool]:
+        """Geometric cooling, down to `cold`. Gives whether the time limit leaves room for no further turn."""
         board = self.board
-        growth = PARAMETERS.growth ** min(self.turns, PARAMETERS.growing_turns)
+        growing_turns = PARAMETERS.growing_turns_with_trips if self._trips else PARAMETERS.growing_turns
+        growth = PARAMETERS.growth ** min(self.turns, growing_turns)
         left = PARAMETERS.first_steps_for_a_gene * board.space.size * growth
         # If the time limit leaves no room for a further turn, this one cools by the clock, to end with it.
         seconds_needed = left * seconds_a_step * (1 + PARAMETERS.growth * PARAMETERS.room_for_a_turn)
-        is_last = self.turns > 0 and board.seconds_left() < seconds_needed
+        share, most = PARAMETERS.left_for_trips
+        reserve = min(self._seconds * share, most) if self._trips else 0.0
+        is_last = self.turns > 0 and board.seconds_left() - reserve < seconds_needed
         effort_a_step = PARAMETERS.lanes / board.objective.pace + PARAMETERS.seconds_a_step
         at_a_time = 1 + int(PARAMETERS.seconds_at_a_time / effort_a_step)
         while left > 0 and not board.at_floor(board.best):
             if is_last:
-                left = max(1, int(board.seconds_left() / seconds_a_step))
+                left = max(1, int((board.seconds_left() - reserve) / seconds_a_step))
             for chain in chains:
                 chain.state[steps.COOLING] = min(1.0, cold / chain.state[steps.HEAT]) ** (1 / left)
             count = min(left, at_a_time)
             latest = yield from self._timed_advance(landscape, chains, count)
             seconds_a_step += (latest - seconds_a_step) * PARAMETERS.clock_rate
             left -= count
+        return is_last
 
     def _note_freezing(self, chains: list[Chain], cold: float) -> None:
         """It is the geometric mean of the heats at which the chains last gained."""
@@ -97,11 +133,25 @@ class Annealing(Member):
     def _tape(self) -> Tape | None:
         return assemble_flat(graph()) if (graph := self.board.objective.graph) else None
 
+    def _advance(self, tape: Tape, landscape: Landscape, count: int, chain: Chain) -> list[Floats]:
+        """Gives some good feasible orders that the chain passed through, if their trips are wanted."""
+        best, looks, passed = self.board.best.cost, PARAMETERS.looks_at_a_time if self._trips else 1, []
+        for look in range(looks):
+            advance(tape, landscape, chain, (count + look) // looks)
+            if not chain.state[steps.VIOLATION] and chain.state[steps.COST] - best < PARAMETERS.pooled_within * abs(
+                best
+            ):
+                passed.append(chain.current.copy())
+        return passed
+
     def _timed_advance(self, landscape: Landscape, chains: list[Chain], count: int) -> Steps[float]:
         """Takes `count` steps in each chain, and returns the real seconds that a step took."""
         board, started = self.board, time.monotonic()
         if tape := self._tape:
-            for_each(lambda chain: advance(tape, landscape, chain, count), chains, board.objective.threads)
+            passed = for_each(partial(self._advance, tape, landscape, count), chains, board.objective.threads)
+            if self._trips:
+                for x in itertools.chain(*passed):
+                    self._trips.add(x)
             trials = count * PARAMETERS.lanes * len(chains)
             saved = trials / board.objective.pace * PARAMETERS.kernel_saving
             board.add_work(trials, count * PARAMETERS.seconds_a_step - saved)

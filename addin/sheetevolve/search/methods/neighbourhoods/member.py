@@ -148,7 +148,6 @@ class _Search:
         request = Request(
             lambda: self._deadline - time.monotonic(),
             most_nodes=PARAMETERS.most_nodes,
-            is_rough=True,
             most_work=record.allowance,
             seed=int(board.rng.integers(2**31)),
             interrupts=self._interrupts,

@@ -79,7 +79,9 @@ class Parts:
         def solve(request: Request) -> Solution:
             part, known = self._folder.part(at.values, free, dropped, more), at.point.genes[free]
             solver = cp_sat.SOLVER if cp_sat.can_take(part) else highs.SOLVER
-            solution = solver.solve(reduced(part, solver.takes), replace(request, known=known))
+            solution = solver.solve(
+                reduced(part, solver.takes), replace(request, known=known, is_rough=solver is cp_sat.SOLVER)
+            )
             size = sum(len(x.operands) for x in part.definitions.values()) + sum(
                 len(x.expression.terms) for x in part.constraints
             )
