@@ -54,9 +54,14 @@ class Annealing(Member):
         is_last = yield from self._cool(landscape, chains, cold, seconds_a_step)
         self._note_freezing(chains, cold)
         for chain in chains:
-            board.note_restart((yield from board.score(chain.best)))
+            board.note_restart(point := (yield from board.score(chain.best)))
+            if self._trips and not point.violation:
+                self._trips.add(point.genes)
         if is_last or board.effort() > self._recombined_at * PARAMETERS.recombining_growth:
             yield from self._recombine()
+
+    def last_word(self) -> Steps[None]:
+        yield from self._recombine()
 
     @cached_property
     def _trips(self) -> Trips | None:

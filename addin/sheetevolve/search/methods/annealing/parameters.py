@@ -54,9 +54,9 @@ class AnnealingParameters(NamedTuple):
     """The weight of the latest timing in the running mean of a step's real time."""
 
     # Trips, in an order with returns to a depot
-    looks_at_a_time: int = 16
+    looks_at_a_time: int = 8
     """At each chain, between two reports."""
-    pooled_within: float = 0.1
+    pooled_within: float = 0.05
     """An order gives its trips if its cost is within this share of the best."""
     longest_mean_trip: int = 12
     """Longer trips seldom fit together, and longer cooling serves them better."""
@@ -65,12 +65,12 @@ class AnnealingParameters(NamedTuple):
     first_recombining: float = 1.0
     recombining_growth: float = 2.5
     """Trips are put together after so many nominal seconds, and again each time the effort has grown by this factor."""
-    most_trips: int = 700
+    most_trips: int = 1800
     """For branch and bound."""
     seconds_to_score: float = 0.1
     """Real seconds before the time limit at which the solver gives its best."""
     nodes_for_trips: int = 200
-    left_for_trips: tuple[float, float] = 0.1, 1.5
+    left_for_trips: tuple[float, float] = 0.1, 2.0
     """The share of the time that the last turn leaves for putting them together, and the most seconds."""
 
     # The choice among sorts of move
