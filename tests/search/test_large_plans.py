@@ -24,7 +24,9 @@ from sheetevolve.search.methods.dispatch.member import Dispatch
 from sheetevolve.search.methods.exact.member import Exact
 from sheetevolve.search.methods.neighbourhoods.member import Neighbourhoods
 from sheetevolve.search.methods.neighbourhoods.short_tapes import ShortTapes
+from sheetevolve.search.methods.packing.fillings import Fillings
 from sheetevolve.search.methods.packing.member import Packing
+from sheetevolve.search.methods.packing.shuffling import Shuffle
 from sheetevolve.search.protocol import Stop
 from sheetevolve.solvers import cp_sat
 from sheetevolve.solvers.exact import Request, Status
@@ -153,6 +155,16 @@ def test_packing_where_each_bin_is_opened_by_its_first_item(make_book, only):
     rules = ["T1:T18=1", "A19:R19<=0"]
     result = sheetevolve.solve(make_book(cells), minimize="A21", binary="A1:R18", subject_to=rules, time_limit=NO_HURRY)
     assert result.is_feasible and result.fitness == 6
+
+
+def test_the_full_bins_of_two_failed_tries_are_put_together():
+    sizes, capacities = np.array([[6.0], [4], [7], [3], [8], [2], [9], [1]]), np.full((4, 1), 10.0)
+    fillings = Fillings(sizes, capacities)
+    for bins in np.array([[0, 0, 1, 1, 2, 3, 3, 2], [0, 1, 1, 0, 2, 2, 3, 3]]):
+        assert fillings.cover(Request(lambda: NO_HURRY))[0] is None
+        fillings.add(Shuffle(sizes, bins, np.bincount(bins, sizes[:, 0])[:, None] - capacities, None))
+    groups, _ = fillings.cover(Request(lambda: NO_HURRY))
+    assert np.bincount(groups, sizes[:, 0]).tolist() == [10] * 4
 
 
 def shop(operations, is_transposed):

@@ -9,9 +9,11 @@ import numpy as np
 from sheetevolve.formulation.bins import ROUNDING, Bins
 from sheetevolve.formulation.space import Floats, Wholes
 from sheetevolve.search.board import Board, Member
+from sheetevolve.search.methods.packing.fillings import Fillings
 from sheetevolve.search.methods.packing.shuffling import Shuffle, shuffle_until_it_fits
 from sheetevolve.search.protocol import Point, Steps
 from sheetevolve.search.side_by_side import for_each
+from sheetevolve.solvers.exact import Request
 
 
 class PackingParameters(NamedTuple):
@@ -24,6 +26,11 @@ class PackingParameters(NamedTuple):
     growth: float = 2.0
     """Each try after a failure is so many times as long."""
     most_steps: int = 2_000_000
+    """In a stage, and between two reports."""
+    short_steps_for_an_item: int = 40
+    most_pooled_items: int = 150
+    """Among more, the bins of different tries seldom fit together, and the solver is slow to see that."""
+    most_nodes: int = 50
     seconds_a_step: float = 3e-8
     turn_seconds: float = 0.5
     """Both are nominal."""
@@ -38,6 +45,7 @@ class Packing(Member):
         super().__init__(board)
         self._count, self._length = 0, 1.0
         """The bins to try next, and the length of that try beside the first."""
+        self._fillings: Fillings | None = None
         self._latest = Point(math.inf, math.inf, board.space.start)
 
     def suits(self) -> bool:
@@ -58,7 +66,7 @@ class Packing(Member):
             if (groups := (yield from self._packed(sizes, capacities[: self._count]))) is None:
                 self._length *= PARAMETERS.growth
             elif (yield from self._is_a_gain(bins, groups)):
-                self._count, self._length = len(np.unique(groups)) - 1, 1.0
+                self._count, self._length, self._fillings = len(np.unique(groups)) - 1, 1.0, None
             else:
                 self._count = -1
         self.is_finished = self._count < fewest
@@ -73,17 +81,38 @@ class Packing(Member):
         return not self._latest.violation and self._latest.beats(before)
 
     def _packed(self, sizes: Floats, capacities: Floats) -> Steps[Wholes | None]:
+        """One long try. If that fails, as much work goes into short ones, whose best bins are then put together."""
         board, order = self.board, np.argsort(-sizes.sum(axis=1), kind="stable")
         sizes = np.ascontiguousarray(sizes[order])
-        start, excess = _first_fit(sizes, capacities)
-        seeds = board.rng.integers(2**62, size=(PARAMETERS.at_a_time, 1))
-        shuffles = [Shuffle(sizes, start.copy(), excess.copy(), seed) for seed in seeds]
-        steps = int(min(PARAMETERS.steps_for_an_item * len(sizes) * self._length, PARAMETERS.most_steps))
-        for heat in np.geomspace(*PARAMETERS.heats, PARAMETERS.stages):
-            fits = for_each(partial(shuffle_until_it_fits, heat=heat, steps=steps), shuffles, board.free_threads)
-            board.add_work(0, steps * PARAMETERS.seconds_a_step)
+        (start, excess), short = _first_fit(sizes, capacities), PARAMETERS.short_steps_for_an_item * len(sizes)
+        long = int(min(PARAMETERS.steps_for_an_item * len(sizes) * self._length, PARAMETERS.most_steps))
+        fillings = self._fillings = self._fillings or Fillings(sizes, capacities)
+        is_pooled = len(sizes) <= PARAMETERS.most_pooled_items and not fillings.is_full
+        for steps in [long] + [short] * (long // short * is_pooled):
+            seeds = board.rng.integers(2**62, size=(PARAMETERS.at_a_time, 1))
+            shuffles = [Shuffle(sizes, start.copy(), excess.copy(), seed) for seed in seeds]
+            if fitting := (yield from self._cooled(shuffles, steps)):
+                return fitting.bins[order.argsort()]
+            for shuffle in shuffles if is_pooled else ():
+                fillings.add(shuffle)
+        if not is_pooled:
+            return None
+        groups, work = fillings.cover(Request(board.seconds_left, most_nodes=PARAMETERS.most_nodes))
+        board.add_work(0, work)
+        return None if groups is None else groups[order.argsort()]
+
+    def _cooled(self, shuffles: list[Shuffle], steps: int) -> Steps[Shuffle | None]:
+        """The first that comes to fit. Each stage has so many steps."""
+        board, heats = self.board, np.geomspace(*PARAMETERS.heats, PARAMETERS.stages)
+
+        def cool(some: Floats, shuffle: Shuffle) -> bool:
+            return any(shuffle_until_it_fits(shuffle, heat, steps) for heat in some)
+
+        for some in np.array_split(heats, math.ceil(len(heats) * steps / PARAMETERS.most_steps)):
+            fits = for_each(partial(cool, some), shuffles, board.free_threads)
+            board.add_work(0, len(some) * steps * PARAMETERS.seconds_a_step)
             if any(fits):
-                return shuffles[fits.index(True)].bins[order.argsort()]
+                return shuffles[fits.index(True)]
             yield from board.score(board.best.genes)  # so that the driver may stop the run
         return None
 
