@@ -22,6 +22,8 @@ from sheetevolve.search import portfolio
 from sheetevolve.search.methods.annealing.pooling import Trips
 from sheetevolve.search.methods.dispatch.member import Dispatch
 from sheetevolve.search.methods.exact.member import Exact
+from sheetevolve.search.methods.neighbourhoods import member as neighbourhoods
+from sheetevolve.search.methods.neighbourhoods import short_tapes
 from sheetevolve.search.methods.neighbourhoods.member import Neighbourhoods
 from sheetevolve.search.methods.neighbourhoods.short_tapes import ShortTapes
 from sheetevolve.search.methods.packing.fillings import Fillings
@@ -63,6 +65,8 @@ def only(monkeypatch):
         monkeypatch.setattr(portfolio, "SEARCHERS", [member])
         brief = portfolio.PARAMETERS._replace(patience=(0.0, 0.0), least_turns=1, stale_turns=1)
         monkeypatch.setattr(portfolio, "PARAMETERS", brief)
+        for module in (neighbourhoods, short_tapes):
+            monkeypatch.setattr(module, "PARAMETERS", module.PARAMETERS._replace(turn_seconds=0.25))
 
     return keep
 

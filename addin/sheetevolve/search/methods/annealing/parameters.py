@@ -58,7 +58,7 @@ class AnnealingParameters(NamedTuple):
     """At each chain, between two reports."""
     pooled_within: float = 0.05
     """An order gives its trips if its cost is within this share of the best."""
-    longest_mean_trip: int = 12
+    longest_mean_trip: int = 25
     """Longer trips seldom fit together, and longer cooling serves them better."""
     growing_turns_with_trips: int = 2
     """Many short turns give more kinds of trip than a few long ones."""
