@@ -167,6 +167,10 @@ class Compiled:
 
         return self._scorer_of(nodes).evaluate
 
+    def prepare_to_assess(self) -> None:
+        """It makes no trial. On a large model it takes seconds, which Stop should not have to wait for."""
+        _ = self._assessing
+
     def assess(self, candidates: Floats) -> list[Assessment]:
         cells, rules = self.problem.cells, len(self.problem.cells.rules)
         ends = np.cumsum([4, self.problem.model.objectives, len(cells.outputs), rules, rules])

@@ -49,7 +49,7 @@ def search(
             f"Give them, as in {cell.address}=0..100, or use --method auto."
         )
     noise = _NoiseWatch(compiled)
-    compiled.assess(problem.space.start)  # the first call compiles, which Stop should not have to wait for
+    compiled.prepare_to_assess()
 
     def report(progress: Progress) -> None:
         noise.look_at(progress.best)
