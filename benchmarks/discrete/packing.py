@@ -24,8 +24,9 @@ def sheet(count: int, layout: int) -> Case:
     for row, weight in zip(rows, weights):
         grid.put(row, 1, weight)
         grid.put(row, 2, f"=SUM({grid.area(row, columns)})" if layout else 1)
-        for column in columns if layout else ():
-            grid.put(row, column, 0)
+        if layout:
+            for column in columns:
+                grid.put(row, column, 0)
     for number, column in enumerate(columns, 1):
         by_sumif = f"=SUMIF({grid.area(rows, 2)},{grid.put(2, column, number)},{grid.area(rows, 1)})"
         grid.put(3, column, f"=SUMPRODUCT({grid.area(rows, 1)},{grid.area(rows, column)})" if layout else by_sumif)

@@ -143,9 +143,8 @@ class Annealing(Member):
         best, looks, passed = self.board.best.cost, PARAMETERS.looks_at_a_time if self._trips else 1, []
         for look in range(looks):
             advance(tape, landscape, chain, (count + look) // looks)
-            if not chain.state[steps.VIOLATION] and chain.state[steps.COST] - best < PARAMETERS.pooled_within * abs(
-                best
-            ):
+            is_near_the_best = chain.state[steps.COST] - best < PARAMETERS.pooled_within * abs(best)
+            if is_near_the_best and not chain.state[steps.VIOLATION]:
                 passed.append(chain.current.copy())
         return passed
 

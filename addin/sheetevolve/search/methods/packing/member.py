@@ -68,7 +68,7 @@ class Packing(Member):
             elif (yield from self._is_a_gain(bins, groups)):
                 self._count, self._length, self._fillings = len(np.unique(groups)) - 1, 1.0, None
             else:
-                self._count = -1
+                self._count = -1  # fewer bins are of no use, so this member is finished
         self.is_finished = self._count < fewest
         self.share = max(self.share / 2, PARAMETERS.least_share)
 
@@ -88,13 +88,15 @@ class Packing(Member):
         long = int(min(PARAMETERS.steps_for_an_item * len(sizes) * self._length, PARAMETERS.most_steps))
         fillings = self._fillings = self._fillings or Fillings(sizes, capacities)
         is_pooled = len(sizes) <= PARAMETERS.most_pooled_items and not fillings.is_full
-        for steps in [long] + [short] * (long // short * is_pooled):
+        short_tries = long // short if is_pooled else 0
+        for steps in [long] + [short] * short_tries:
             seeds = board.rng.integers(2**62, size=(PARAMETERS.at_a_time, 1))
             shuffles = [Shuffle(sizes, start.copy(), excess.copy(), seed) for seed in seeds]
             if fitting := (yield from self._cooled(shuffles, steps)):
                 return fitting.bins[order.argsort()]
-            for shuffle in shuffles if is_pooled else ():
-                fillings.add(shuffle)
+            if is_pooled:
+                for shuffle in shuffles:
+                    fillings.add(shuffle)
         if not is_pooled:
             return None
         groups, work = fillings.cover(Request(board.seconds_left, most_nodes=PARAMETERS.most_nodes))
